@@ -4,8 +4,13 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --abbrev=12 --dirty 2>/
 ARCH ?= amd64
 BASE_IMAGE ?=
 
+# Every target compiles with the flags of the shipped binary, so that Go's
+# build cache serves them all. Only the race detector needs a build of its own.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
 # The engine, and what it is built on, runs under the race detector.
-RACE := ./internal/terraform/... ./internal/lease/... ./internal/lanes/... ./internal/gate/... ./internal/wake/... ./internal/postgres/...
+RACE := ./internal/terraform/... ./internal/concurrency/sharedpool/... ./internal/kube/fairqueue/... ./internal/concurrency/semaphore/... ./internal/kube/requeue/... ./internal/postgres/...
 
 .PHONY: help build package push demo test test-e2e lint generate check-generated bench soak tools clean
 
@@ -32,7 +37,7 @@ demo: build ## Run the quickstart on a local stack until Ctrl-C. With EXIT=1, st
 
 # cluster/test runs alone, so that no build starves the servers that it waits for.
 test: tools ## Run the tests, on real servers.
-	go test -race -count=1 $(RACE)
+	CGO_ENABLED=1 go test -race -count=1 $(RACE)
 	go test -count=1 -timeout=30m $$(go list ./... | grep -vxF "$$(go list $(RACE) ./cluster/test)")
 	go test -count=1 -timeout=60m ./cluster/test
 

@@ -15,7 +15,7 @@ import (
 	"github.com/crossplane/upjet/v2/pkg/pipeline"
 	"github.com/crossplane/upjet/v2/pkg/types"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 // Paths, from the top of the checkout.

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
 )
 
 func read(t testing.TB, path string) *unstructured.Unstructured {

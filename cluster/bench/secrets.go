@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 const secrets = 2000

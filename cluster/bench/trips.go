@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // batch is how many resources of each kind the trips are averaged over.

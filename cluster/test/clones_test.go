@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // clones are two servers with one system identifier, as after restoring a snapshot.

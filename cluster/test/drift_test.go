@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 const (

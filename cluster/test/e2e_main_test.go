@@ -23,9 +23,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
-	"github.com/xpg-project/provider-postgresql/internal/stack/node"
-	"github.com/xpg-project/provider-postgresql/internal/xpkg"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/node"
+	"github.com/xpg-project/provider-postgresql/cluster/xpkg"
 )
 
 // Under this tag Crossplane installs the provider, and a stand-in node runs

@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/config"
-	"github.com/xpg-project/provider-postgresql/internal/stack"
 )
 
 // TestE2E follows one install from its first day to its removal.

@@ -30,7 +30,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/xpkg"
+	"github.com/xpg-project/provider-postgresql/cluster/xpkg"
 )
 
 var shopImage = sync.OnceValues(func() (string, error) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 // withTables gives a database app whose schema s, with tables a and b, belongs to owner.

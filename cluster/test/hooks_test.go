@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/internal/hook"
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
 )
 
 // hooksDir writes executable files, and gives later providers jq and psql.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // A webhookFixture is a namespace, and a certificate and port at which the provider serves hooks.

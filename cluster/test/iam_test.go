@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 // withIAM runs fn on servers that, like RDS, refuse the password of a member of rds_iam.

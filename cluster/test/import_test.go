@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
-	"github.com/xpg-project/provider-postgresql/internal/stack"
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
-	"github.com/xpg-project/provider-postgresql/internal/tfimport"
 )
 
 var importedLogins = map[string]string{"Shop_Owner": "owner's p@ss word", "clerk-a": "first-clerk-secret", "clerk-b": "second-clerk-secret"}

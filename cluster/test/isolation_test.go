@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 func TestALockedServerDelaysOnlyItsOwn(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/config"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/stack"
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
 )
 
 // A stage is one server on which all stories play.

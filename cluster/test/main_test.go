@@ -16,7 +16,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 var (

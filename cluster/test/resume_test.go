@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // blockedCreate starts a Database whose CREATE waits for a lock on its template.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 const membershipsOf = "SELECT roleid::regrole, admin_option FROM pg_auth_members WHERE member = $1::regrole ORDER BY roleid::regrole::text"

@@ -18,7 +18,7 @@ import (
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 // withLabelProvider has the server load testdata/label.c.

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
 )
 
 func TestTwoTeamsShareAServer(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 func main() {

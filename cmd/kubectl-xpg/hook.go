@@ -19,8 +19,8 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/hook"
 	"github.com/xpg-project/provider-postgresql/internal/hook/shell"
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
 )
 
 type hookOptions struct {

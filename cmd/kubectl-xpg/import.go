@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/xpg-project/provider-postgresql/internal/tfimport"
+	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
 )
 
 const (

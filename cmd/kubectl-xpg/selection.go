@@ -15,7 +15,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 	customizations "github.com/xpg-project/provider-postgresql/resource_customizations"
 )
 

@@ -14,24 +14,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/xpg-project/provider-postgresql/internal/activation"
-	"github.com/xpg-project/provider-postgresql/internal/budget"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/controller/health"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	"github.com/xpg-project/provider-postgresql/internal/controller/providerconfig"
 	"github.com/xpg-project/provider-postgresql/internal/drift"
-	"github.com/xpg-project/provider-postgresql/internal/gate"
-	"github.com/xpg-project/provider-postgresql/internal/lanes"
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/activation"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
+	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // pluginCallTimeout bounds each call to the plugin that changes nothing.
@@ -42,7 +42,7 @@ const pluginConnections = 2
 
 // newOptions builds what all controllers share.
 func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.Logger) (managed.Options, error) {
-	waiters := &wake.Registry{}
+	waiters := &requeue.Registry{}
 	secretCache, err := secrets.New(ctx, mgr, waiters, fieldManager)
 	if err != nil {
 		return managed.Options{}, err
@@ -75,11 +75,11 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 		Activation: activation.New(kinds, logger),
 		Metrics:    managed.NewMetrics(),
 		Health:     checker,
-		Budget:     budget.New(mgr.GetAPIReader()),
+		Budget:     disruption.New(mgr.GetAPIReader()),
 		Logger:     logger, PollInterval: f.Poll,
-		Lanes: lanes.Options{
+		Lanes: fairqueue.Options{
 			Width: f.MaxConcurrentReconciles, Rate: rate.NewLimiter(rate.Limit(f.MaxReconcileRate), 10*f.MaxReconcileRate),
-			Metrics: lanes.NewMetrics(), Backlog: &lanes.Backlog{},
+			Metrics: fairqueue.NewMetrics(), Backlog: &fairqueue.Backlog{},
 		},
 		Shared: connector.Shared{
 			Store:   terraform.NewStore(plugins, f.OperationTimeout, logger),
@@ -91,8 +91,8 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 			Wake:    waiters,
 			Policy:  policy.Resolver{Default: f.DefaultReconcilePolicy, Namespaces: namespaces},
 			Tenants: tenancy.Resolver{Labels: namespaces.Labels},
-			Locks:   gate.New(1),
-			Writers: gate.New(int(f.MaxServerWrites)),
+			Locks:   semaphore.New(1),
+			Writers: semaphore.New(int(f.MaxServerWrites)),
 		},
 	}
 	metrics.Registry.MustRegister(o.Metrics)

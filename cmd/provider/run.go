@@ -34,7 +34,7 @@ import (
 	namespaced "github.com/xpg-project/provider-postgresql/internal/controller/namespaced"
 	"github.com/xpg-project/provider-postgresql/internal/controller/podlifecycle"
 	"github.com/xpg-project/provider-postgresql/internal/controller/providerconfig"
-	"github.com/xpg-project/provider-postgresql/internal/secrets"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 )
 
 const fieldManager = "provider-postgresql"

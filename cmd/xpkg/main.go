@@ -10,8 +10,8 @@ import (
 	"github.com/alecthomas/kong"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
-	"github.com/xpg-project/provider-postgresql/internal/xpkg"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/xpkg"
 )
 
 type commands struct {

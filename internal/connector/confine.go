@@ -9,9 +9,9 @@ import (
 
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/login"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )

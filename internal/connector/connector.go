@@ -14,16 +14,16 @@ import (
 	"github.com/crossplane/upjet/v2/pkg/controller"
 	"github.com/crossplane/upjet/v2/pkg/resource"
 
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/drift"
-	"github.com/xpg-project/provider-postgresql/internal/gate"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // A Resource is a managed resource of any generated kind.
@@ -39,13 +39,13 @@ type Shared struct {
 	Logins  login.Resolver
 	Secrets *secrets.Cache
 	Claims  *Claims
-	Wake    *wake.Registry
+	Wake    *requeue.Registry
 	Drift   *drift.Watcher
 	Policy  policy.Resolver
 	Tenants tenancy.Resolver
 	// Locks serialises writes that would collide, and Writers bounds the
 	// writes on each server.
-	Locks, Writers *gate.Gate
+	Locks, Writers *semaphore.Semaphore
 }
 
 // A Pass is one reconcile of one resource.
@@ -100,7 +100,7 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 		}
 		e.may = permissions{create: e.may.create && p.Writes(), update: e.may.update && p.Writes(), delete: e.may.delete && p.Deletes()}
 	}
-	wake.On(ctx, drift.Key(mg.GetUID()))
+	requeue.On(ctx, drift.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil
 }

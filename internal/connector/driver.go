@@ -9,10 +9,10 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // A driver puts a kind's rules between its workspace and the plugin. Once an
@@ -121,11 +121,11 @@ func (d *driver) missing(ctx context.Context, s *postgres.Session, v view) (wait
 }
 
 // objectKey fires when a resource has created an object of that kind and name.
-func objectKey(kindName, name string) wake.Key {
-	return wake.Key{Kind: "object/" + kindName, Name: name}
+func objectKey(kindName, name string) requeue.Key {
+	return requeue.Key{Kind: "object/" + kindName, Name: name}
 }
 
 func waitFor(ctx context.Context, field, kindName, name string) error {
-	wake.On(ctx, objectKey(kindName, name))
+	requeue.On(ctx, objectKey(kindName, name))
 	return fault.DependencyNotFound.Errorf("spec.forProvider.%s: the server has no %s %q; create it or correct the name", kind.JSONName(field), kindName, name)
 }

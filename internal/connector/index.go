@@ -7,9 +7,9 @@ import (
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/gate"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 const claimIndex = "claim"
@@ -20,12 +20,12 @@ type Claims struct {
 	mu     sync.RWMutex
 	lists  map[string][]xpresource.ManagedList
 	// taking is held from the look for rivals until the new claim is saved.
-	taking *gate.Gate
+	taking *semaphore.Semaphore
 }
 
 // NewClaims needs a client whose lists include its own writes.
 func NewClaims(c client.Reader) *Claims {
-	return &Claims{client: c, lists: map[string][]xpresource.ManagedList{}, taking: gate.New(1)}
+	return &Claims{client: c, lists: map[string][]xpresource.ManagedList{}, taking: semaphore.New(1)}
 }
 
 // Index makes one type's claims known.
@@ -46,4 +46,4 @@ func (c *Claims) listsOf(k *kind.Kind) []xpresource.ManagedList {
 }
 
 // ClaimKey is what a resource waits for while another holds its object.
-func ClaimKey(key string) wake.Key { return wake.Key{Kind: "claim", Name: key} }
+func ClaimKey(key string) requeue.Key { return requeue.Key{Kind: "claim", Name: key} }

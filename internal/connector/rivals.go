@@ -11,8 +11,8 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // A rival is a resource that claims an object.
@@ -97,7 +97,7 @@ func (d *driver) reaches(ctx context.Context, mg xpresource.Managed, claim Claim
 func (d *driver) isClaimed(ctx context.Context, k *kind.Kind, key kind.Values) (bool, error) {
 	r, err := d.rivalFor(ctx, k, key, func(xpresource.Managed, Claim) weight { return evenIfUnsure })
 	if r != nil && !r.sure {
-		wake.On(ctx, ClaimKey(k.KeyOf(key)))
+		requeue.On(ctx, ClaimKey(k.KeyOf(key)))
 		return false, r.conflict()
 	}
 	return r != nil, err
@@ -111,7 +111,7 @@ func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival,
 	}
 	r, err := e.driver.rivalFor(ctx, e.Kind, record, e.weigh, opts...)
 	if r != nil {
-		wake.On(ctx, ClaimKey(e.Kind.KeyOf(record)))
+		requeue.On(ctx, ClaimKey(e.Kind.KeyOf(record)))
 	}
 	return r, err
 }

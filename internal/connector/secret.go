@@ -16,8 +16,8 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/secrets"
 )
 
 // AnnotationWrittenFor names the resource that a connection Secret belongs to.

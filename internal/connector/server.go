@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/xpg-project/provider-postgresql/apis/connection"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/login"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )

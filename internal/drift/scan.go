@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 

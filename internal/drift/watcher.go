@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // A Sighting is an object as a pass saw it.
 type Sighting struct {
 	// Config reaches the server. Database is "" for the config's own.
-	Config   wake.Key
+	Config   requeue.Key
 	Database string
 	Probe    Probe
 	// Version must be read before the object, or a change in between is missed.
@@ -50,7 +50,7 @@ type Watcher struct {
 	interval time.Duration
 	servers  *postgres.Servers
 	logins   login.Resolver
-	waiters  *wake.Registry
+	waiters  *requeue.Registry
 	scans    *prometheus.CounterVec
 
 	mu      sync.Mutex
@@ -60,7 +60,7 @@ type Watcher struct {
 }
 
 // NewWatcher returns a watcher, which is off for an interval of 0.
-func NewWatcher(interval time.Duration, servers *postgres.Servers, logins login.Resolver, waiters *wake.Registry) *Watcher {
+func NewWatcher(interval time.Duration, servers *postgres.Servers, logins login.Resolver, waiters *requeue.Registry) *Watcher {
 	return &Watcher{
 		interval: interval, servers: servers, logins: logins, waiters: waiters, entries: map[types.UID]*entry{},
 		scans: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "drift_scans_total", Help: "Scans of a server's catalog."}, []string{"result"}),
@@ -74,7 +74,7 @@ func (w *Watcher) Collector() prometheus.Collector { return w.scans }
 func (w *Watcher) On() bool { return w.interval > 0 }
 
 // Key fires when a resource's object has changed.
-func Key(uid types.UID) wake.Key { return wake.Key{Kind: "drift", Name: string(uid)} }
+func Key(uid types.UID) requeue.Key { return requeue.Key{Kind: "drift", Name: string(uid)} }
 
 // Watch fires the resource's Key, once, when the object differs from the
 // sighting. With nil it stops watching.
@@ -132,7 +132,7 @@ func (w *Watcher) plan(ctx context.Context) map[string]*scan {
 	w.mu.Unlock()
 
 	scans := map[string]*scan{}
-	for config, entries := range groupBy(entries, func(e *entry) wake.Key { return e.Config }) {
+	for config, entries := range groupBy(entries, func(e *entry) requeue.Key { return e.Config }) {
 		l, err := w.logins.LoginOf(ctx, config)
 		if err != nil {
 			continue // The config's status has the error.

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
 // MainQueue is the default one, and starts the hooks.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/xpg-project/provider-postgresql/internal/child"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/subprocess"
 )
 
 type command struct {
@@ -56,7 +56,7 @@ func (r Runner) execute(ctx context.Context, c command) error {
 	// What it left running in the background may hold its output open.
 	cmd.Cancel, cmd.WaitDelay = kill, time.Second
 
-	release, err := child.Start(cmd, syscall.SIGKILL, cmd.Start)
+	release, err := subprocess.Start(cmd, syscall.SIGKILL, cmd.Start)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w; its first line must name an interpreter that the image has, and not end in CRLF", err)
 	} else if err != nil {

@@ -9,7 +9,7 @@ import (
 	glua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/parse"
 
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
 // chunkName starts the text of runtime errors, which Argo CD's fixtures match exactly.

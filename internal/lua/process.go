@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/xpg-project/provider-postgresql/internal/child"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/subprocess"
 )
 
 const (
@@ -51,7 +51,7 @@ func startProcess(ctx context.Context) (*process, error) {
 		return nil, err
 	}
 	p.responses = json.NewDecoder(stdout)
-	if p.release, err = child.Start(p.cmd, syscall.SIGKILL, p.cmd.Start); err != nil {
+	if p.release, err = subprocess.Start(p.cmd, syscall.SIGKILL, p.cmd.Start); err != nil {
 		return nil, err
 	}
 

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
@@ -37,7 +37,7 @@ const (
 // Namespaces reads the policy of Namespaces.
 type Namespaces struct {
 	client  metadata.Interface
-	waiters *wake.Registry
+	waiters *requeue.Registry
 	// wasOn finds out whether an earlier process could read Namespaces.
 	wasOn func(context.Context) (bool, error)
 	// required is set once being refused no longer means that the level is off.
@@ -46,13 +46,13 @@ type Namespaces struct {
 }
 
 // NewNamespaces returns a reader. With required, the level is never Off.
-func NewNamespaces(c metadata.Interface, waiters *wake.Registry, required bool, wasOn func(context.Context) (bool, error)) *Namespaces {
+func NewNamespaces(c metadata.Interface, waiters *requeue.Registry, required bool, wasOn func(context.Context) (bool, error)) *Namespaces {
 	n := &Namespaces{client: c, waiters: waiters, wasOn: wasOn}
 	n.required.Store(required)
 	return n
 }
 
-func key(namespace string) wake.Key { return wake.Key{Kind: "Namespace", Name: namespace} }
+func key(namespace string) requeue.Key { return requeue.Key{Kind: "Namespace", Name: namespace} }
 
 // read asks the API server. A cache could still lack an annotation that was set
 // just before a delete, or outlast the right to read.
@@ -80,7 +80,7 @@ func (n *Namespaces) read(ctx context.Context, name string) (*metav1.PartialObje
 }
 
 func (n *Namespaces) annotation(ctx context.Context, name string) (string, error) {
-	wake.On(ctx, key(name))
+	requeue.On(ctx, key(name))
 	ns, _, err := n.read(ctx, name)
 	if err != nil {
 		return "", fault.NamespaceUnreadable.Errorf("cannot read the policy of Namespace %s, so nothing is written or deleted; "+
@@ -89,24 +89,24 @@ func (n *Namespaces) annotation(ctx context.Context, name string) (string, error
 	if ns == nil {
 		return "", nil
 	}
-	wake.After(ctx, key(name), ns.ResourceVersion)
+	requeue.After(ctx, key(name), ns.ResourceVersion)
 	return ns.Annotations[Annotation], nil
 }
 
 // Labels returns those of a Namespace.
 func (n *Namespaces) Labels(ctx context.Context, name string) (map[string]string, error) {
-	wake.On(ctx, key(name))
+	requeue.On(ctx, key(name))
 	ns, _, err := n.read(ctx, name)
 	if ns == nil {
 		return nil, cmp.Or(err, errors.New("the provider may not read Namespaces"))
 	}
-	wake.After(ctx, key(name), ns.ResourceVersion)
+	requeue.After(ctx, key(name), ns.ResourceVersion)
 	return ns.Labels, nil
 }
 
 // Level tries to read a Namespace, and says what state that leaves the level in.
 func (n *Namespaces) Level(ctx context.Context, namespace string) Level {
-	wake.On(ctx, key(namespace))
+	requeue.On(ctx, key(namespace))
 	_, level, _ := n.read(ctx, namespace)
 	return level
 }

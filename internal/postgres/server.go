@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/xpg-project/provider-postgresql/internal/gate"
-	"github.com/xpg-project/provider-postgresql/internal/lease"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 )
 
 // A connection to another database than the config's is kept only for the next
@@ -23,14 +23,14 @@ const (
 type Servers struct {
 	connections int32
 	idle        time.Duration
-	hosts       *lease.Pool[*host]
-	servers     *lease.Pool[*server]
+	hosts       *sharedpool.Pool[*host]
+	servers     *sharedpool.Pool[*server]
 }
 
 // NewServers keeps at most that many connections to each address, half of them
 // for the settings' own databases, and closes those that were unused for idle.
 func NewServers(connections int32, idle time.Duration) *Servers {
-	return &Servers{connections: connections, idle: idle, hosts: lease.NewPool[*host](idle), servers: lease.NewPool[*server](idle)}
+	return &Servers{connections: connections, idle: idle, hosts: sharedpool.NewPool[*host](idle), servers: sharedpool.NewPool[*server](idle)}
 }
 
 // Close ends all connections.
@@ -109,12 +109,12 @@ type server struct {
 	leaveHost func()
 	// pool serves the settings' own database, and visits the others.
 	pool   *pool
-	visits *lease.Pool[*pool]
+	visits *sharedpool.Pool[*pool]
 
 	last    atomic.Pointer[Info]
 	silence atomic.Pointer[silence]
 	// joining keeps two sessions from granting the same membership at once.
-	joining *gate.Gate
+	joining *semaphore.Semaphore
 }
 
 // A silence is a login that timed out. For a while it stands for all others,
@@ -137,7 +137,7 @@ func (s *Servers) server(ctx context.Context, source string, settings Settings) 
 			leave()
 			return nil, err
 		}
-		return &server{settings: settings, host: h, leaveHost: leave, pool: own, visits: lease.NewPool[*pool](visitIdle), joining: gate.New(1)}, nil
+		return &server{settings: settings, host: h, leaveHost: leave, pool: own, visits: sharedpool.NewPool[*pool](visitIdle), joining: semaphore.New(1)}, nil
 	})
 }
 

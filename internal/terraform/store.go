@@ -8,7 +8,7 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/xpg-project/provider-postgresql/internal/lease"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )
 
@@ -81,7 +81,7 @@ func (s *Store) admit() error {
 	s.closing.Lock()
 	defer s.closing.Unlock()
 	if s.closed {
-		return lease.ErrClosed
+		return sharedpool.ErrClosed
 	}
 	s.operations.Add(1)
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/lease"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )
@@ -216,7 +216,7 @@ func TestShutdownLetsOperationsFinish(t *testing.T) {
 	if len(result) != 1 || <-result != nil {
 		t.Error("the operation did not succeed before Shutdown returned")
 	}
-	if err := e.open(sleep("0s", "0s")).ApplyAsync(done); !errors.Is(err, lease.ErrClosed) {
+	if err := e.open(sleep("0s", "0s")).ApplyAsync(done); !errors.Is(err, sharedpool.ErrClosed) {
 		t.Errorf("a new operation gave %v", err)
 	}
 }

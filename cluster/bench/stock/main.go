@@ -29,8 +29,8 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/generate"
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
 )
 
 // The defaults are those of Upjet's provider template.

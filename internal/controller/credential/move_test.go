@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
-	"github.com/xpg-project/provider-postgresql/internal/budget"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -55,7 +55,7 @@ func newScene(t *testing.T, limit string) *scene {
 	}).Build()
 	now := time.Date(2020, 1, 1, 12, 0, 0, 0, time.UTC)
 	s.pass = &pass{
-		reconciler: &reconciler{Options: managed.Options{Budget: budget.New(live)}, live: live, record: s.events},
+		reconciler: &reconciler{Options: managed.Options{Budget: disruption.New(live)}, live: live, record: s.events},
 		cr:         &api.Credential{ObjectMeta: named("app"), Spec: api.CredentialSpec{SecretName: "db", Rollout: api.Rollout{MaxUnavailable: new(intstr.Parse(limit))}}},
 		now:        now,
 		plan:       plan{drainDelay: 5 * time.Second, drainTimeout: time.Minute, reloadDelay: time.Minute},
@@ -137,7 +137,7 @@ func (s *scene) runLifecycles() {
 		for step := podlifecycle.StepUndo; step != podlifecycle.StepNone; {
 			limit, err := podlifecycle.MaxUnavailable(pod)
 			s.must(err)
-			s.must(s.Budget.Spend(s.Context(), pod, limit, func(v budget.Verdict) error {
+			s.must(s.Budget.Spend(s.Context(), pod, limit, func(v disruption.Verdict) error {
 				pod, step = podlifecycle.Next(pod, podlifecycle.Facts{Now: s.now, PreCheckPassed: v.Allowed})
 				return s.live.Update(s.Context(), pod)
 			}))

@@ -21,7 +21,7 @@ import (
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 const (
@@ -34,7 +34,7 @@ type reconciler struct {
 	managed.Options
 	client, live client.Client
 	record       record.EventRecorder
-	queue        *wake.Queue
+	queue        *requeue.Queue
 	retries      managed.Retries
 	gauges       gauges
 }

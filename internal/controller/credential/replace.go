@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
-	"github.com/xpg-project/provider-postgresql/internal/budget"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -37,7 +37,7 @@ func (m *mover) replace(ctx context.Context, pod *corev1.Pod, stale *api.StalePo
 	}
 	limit := ptr.Deref(m.cr.Spec.Rollout.MaxUnavailable, intstr.FromInt32(1))
 	isStale := func(p *corev1.Pod) bool { return m.entry(p) != nil }
-	return m.Budget.Replace(ctx, pod, limit, isStale, func(v budget.Verdict) error {
+	return m.Budget.Replace(ctx, pod, limit, isStale, func(v disruption.Verdict) error {
 		template, surges := rollingTemplate(v.Workload)
 		switch {
 		case template != nil && (v.CannotSpare && surges || m.rolledOut(template)):
@@ -71,7 +71,7 @@ func (m *mover) hurry(ctx context.Context, pod *corev1.Pod, stale *api.StalePod)
 	if m.held[ownerOf(pod)] || m.evict(ctx, pod) {
 		return nil
 	}
-	return m.Budget.Spend(ctx, pod, intstr.FromInt32(1), func(v budget.Verdict) error {
+	return m.Budget.Spend(ctx, pod, intstr.FromInt32(1), func(v disruption.Verdict) error {
 		if template, _ := rollingTemplate(v.Workload); template != nil {
 			return m.rollOut(ctx, pod, stale, v, template)
 		}

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
-	"github.com/xpg-project/provider-postgresql/internal/budget"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 )
 
 // rolloutKey is the annotation that starts a workload's own rollout, once for each password.
@@ -25,7 +25,7 @@ func (m *mover) rolledOut(o metav1.Object) bool {
 }
 
 // rollOut notes the rollout in the pod's entry, as whatever reverts it may leave no trace on the workload.
-func (m *mover) rollOut(ctx context.Context, pod *corev1.Pod, stale *api.StalePod, v budget.Verdict, template *corev1.PodTemplateSpec) error {
+func (m *mover) rollOut(ctx context.Context, pod *corev1.Pod, stale *api.StalePod, v disruption.Verdict, template *corev1.PodTemplateSpec) error {
 	m.held[ownerOf(pod)] = true
 	switch {
 	case m.rolledOut(template):

@@ -11,10 +11,10 @@ import (
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
+	configs "github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	configs "github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 

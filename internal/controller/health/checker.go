@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 	customizations "github.com/xpg-project/provider-postgresql/resource_customizations"
 )
 
@@ -26,7 +26,7 @@ import (
 const Type xpv2.ConditionType = "HealthCheck"
 
 // scriptsKey fires when the overrides change.
-var scriptsKey = wake.Key{Kind: "health scripts"}
+var scriptsKey = requeue.Key{Kind: "health scripts"}
 
 // An Object is a resource with conditions.
 type Object interface {
@@ -37,14 +37,14 @@ type Object interface {
 // A Checker runs the health scripts.
 type Checker struct {
 	worker    *lua.Worker
-	waiters   *wake.Registry
+	waiters   *requeue.Registry
 	overrides atomic.Pointer[lua.Scripts]
 	gauge     *prometheus.GaugeVec
 	broken    prometheus.Gauge
 }
 
 // NewChecker returns a checker with just the bundled scripts.
-func NewChecker(worker *lua.Worker, waiters *wake.Registry) *Checker {
+func NewChecker(worker *lua.Worker, waiters *requeue.Registry) *Checker {
 	return &Checker{
 		worker: worker, waiters: waiters,
 		gauge: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "resource_health", Help: "1, for the health status that each resource has."},

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 const (
@@ -49,7 +49,7 @@ type monitor struct {
 	*Checker
 	client client.Client
 	record record.EventRecorder
-	queue  *wake.Queue
+	queue  *requeue.Queue
 	gvk    schema.GroupVersionKind
 	empty  Object
 
@@ -120,7 +120,7 @@ func (m *monitor) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	wake.On(ctx, scriptsKey)
+	requeue.On(ctx, scriptsKey)
 	if max(o.GetCondition(xpv2.TypeSynced).ObservedGeneration, o.GetCondition(xpv2.TypeReady).ObservedGeneration) != o.GetGeneration() {
 		// The condition is left to its pass, or thousands that wait for theirs would each cost a write.
 		m.measure(req.NamespacedName, lua.Progressing)

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 func TestMain(m *testing.M) {
@@ -47,7 +47,7 @@ func newRig(t *testing.T) rig {
 	role.SetConditions(xpv2.Available().WithObservedGeneration(1), xpv2.ReconcileSuccess().WithObservedGeneration(1))
 	set(role, lua.Health{Status: lua.Healthy})
 
-	checker, recorder := NewChecker(lua.NewWorker(), &wake.Registry{}), record.NewFakeRecorder(10)
+	checker, recorder := NewChecker(lua.NewWorker(), &requeue.Registry{}), record.NewFakeRecorder(10)
 	t.Cleanup(checker.worker.Close)
 	queue, _ := checker.waiters.Queue()
 	r := rig{T: t, events: recorder.Events, monitor: &monitor{

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/xpg-project/provider-postgresql/internal/lanes"
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 )
 
 // ByConfig gives each config a lane. In it, what someone waits for goes before
 // the polls, and before the look at everything that follows a restart.
-func (o Options) ByConfig(cache client.Reader, empty resource.Object) lanes.Sorter {
+func (o Options) ByConfig(cache client.Reader, empty resource.Object) fairqueue.Sorter {
 	return func(ctx context.Context, req reconcile.Request) (string, bool) {
 		mg := empty.DeepCopyObject().(resource.Object)
 		if cache.Get(ctx, req.NamespacedName, mg, client.UnsafeDisableDeepCopy) != nil {

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/controller/health"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	"github.com/xpg-project/provider-postgresql/internal/login"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 // lostCallback is when to look at a running operation anyway. Upjet's callback
@@ -33,7 +33,7 @@ type reconciler struct {
 	connector *connector.Connector
 	record    event.Recorder
 	log       logging.Logger
-	queue     *wake.Queue
+	queue     *requeue.Queue
 	poll      time.Duration
 	retries   Retries
 	// backlog is how long the work that waits for a config should have its way.

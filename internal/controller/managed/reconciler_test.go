@@ -14,8 +14,8 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // unchanging is a cache from which no resource goes.
@@ -39,7 +39,7 @@ func attemptsInAnHour(t *testing.T, f failure) (attempts int) {
 	if f.deleting {
 		role.DeletionTimestamp = new(metav1.Now())
 	}
-	queue, _ := new(wake.Registry).Queue()
+	queue, _ := new(requeue.Registry).Queue()
 	r := &reconciler{cache: unchanging{}, queue: queue, poll: time.Minute, retries: NewRetries()}
 	r.backlog = func(string) time.Duration { return f.backlog }
 	r.inner = reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {

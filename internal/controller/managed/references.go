@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	"github.com/xpg-project/provider-postgresql/internal/login"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 // The generated resolvers name a field by its Go path.
@@ -102,8 +102,8 @@ func (t *targets) confine(ctx context.Context, namespace string) error {
 }
 
 // targetKey with an empty name stands for any resource in the namespace.
-func targetKey(gk schema.GroupKind, namespace, name string) wake.Key {
-	return wake.Key{Kind: gk.String(), Namespace: namespace, Name: name}
+func targetKey(gk schema.GroupKind, namespace, name string) requeue.Key {
+	return requeue.Key{Kind: gk.String(), Namespace: namespace, Name: name}
 }
 
 func (t *targets) kindOf(obj runtime.Object) schema.GroupKind {
@@ -117,7 +117,7 @@ func (t *targets) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	}
 	gk := t.kindOf(obj)
 	t.last = fmt.Sprintf("%s %q", gk.Kind, key.Name)
-	wake.On(ctx, targetKey(gk, key.Namespace, key.Name))
+	requeue.On(ctx, targetKey(gk, key.Namespace, key.Name))
 	return t.Client.Get(ctx, key, obj, opts...)
 }
 
@@ -128,6 +128,6 @@ func (t *targets) List(ctx context.Context, list client.ObjectList, opts ...clie
 	}
 	gk := t.kindOf(list)
 	t.last = "a " + gk.Kind + " that matches the selector"
-	wake.On(ctx, targetKey(gk, namespace, ""))
+	requeue.On(ctx, targetKey(gk, namespace, ""))
 	return t.Client.List(ctx, list, opts...)
 }

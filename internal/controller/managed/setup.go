@@ -19,12 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/internal/activation"
-	"github.com/xpg-project/provider-postgresql/internal/budget"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/controller/health"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/lanes"
+	"github.com/xpg-project/provider-postgresql/internal/kube/activation"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
+	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 )
 
 // statusPoll is for kinds whose status, and so whose health, moves without any edit.
@@ -35,11 +35,11 @@ type Options struct {
 	connector.Shared
 	Logger       logging.Logger
 	PollInterval time.Duration
-	Lanes        lanes.Options
+	Lanes        fairqueue.Options
 	Activation   *activation.Gate
 	Metrics      *Metrics
 	Health       *health.Checker
-	Budget       *budget.Budget
+	Budget       *disruption.Budget
 }
 
 // Setup adds the controller of one kind in one scope, once the kind is activated.

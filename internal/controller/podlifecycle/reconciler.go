@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/xpg-project/provider-postgresql/internal/budget"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -25,7 +25,7 @@ const (
 type reconciler struct {
 	cached client.Reader
 	live   client.Client
-	budget *budget.Budget
+	budget *disruption.Budget
 	events *events
 }
 
@@ -85,7 +85,7 @@ func (p *pass) step(ctx context.Context) error {
 		p.refusal = err.Error()
 		return p.take(ctx, false)
 	}
-	p.budgetErr = p.budget.Spend(ctx, p.pod, limit, func(v budget.Verdict) error {
+	p.budgetErr = p.budget.Spend(ctx, p.pod, limit, func(v disruption.Verdict) error {
 		if !v.Allowed {
 			p.refusal = v.Why
 		}

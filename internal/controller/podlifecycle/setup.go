@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/xpg-project/provider-postgresql/internal/budget"
+	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -30,7 +30,7 @@ const (
 
 // Options say which parts run.
 type Options struct {
-	Budget *budget.Budget
+	Budget *disruption.Budget
 	// Enabled runs the controller, whenever it has its rights.
 	Enabled bool
 	// Webhook serves the webhook. It does so even if the controller is off,
@@ -61,7 +61,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 }
 
 // run has a cache of its own, so that the manager's never waits for pods that it may not list.
-func run(ctx context.Context, mgr ctrl.Manager, r *rights, b *budget.Budget) error {
+func run(ctx context.Context, mgr ctrl.Manager, r *rights, b *disruption.Budget) error {
 	pods, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{podlifecycle.LabelControl: "true"}),

@@ -22,12 +22,12 @@ import (
 	cluster "github.com/xpg-project/provider-postgresql/apis/cluster/postgresql/v1alpha1"
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	namespaced "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
-	"github.com/xpg-project/provider-postgresql/internal/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
 )
 
 // How often a server that answers is checked, and the most that one that does not waits.
@@ -78,7 +78,7 @@ type reconciler struct {
 	client  client.Client
 	empty   connection.Config
 	usages  reconcile.Reconciler
-	queue   *wake.Queue
+	queue   *requeue.Queue
 	retries workqueue.TypedRateLimiter[reconcile.Request]
 }
 
@@ -128,4 +128,4 @@ func (r *reconciler) check(ctx context.Context, config connection.Config) error 
 }
 
 // keyOf is what resources that use the config wait for.
-func keyOf(o client.Object) wake.Key { return login.Key(o.(connection.Config)) }
+func keyOf(o client.Object) requeue.Key { return login.Key(o.(connection.Config)) }

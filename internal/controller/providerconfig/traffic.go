@@ -14,14 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/xpg-project/provider-postgresql/apis/connection"
-	"github.com/xpg-project/provider-postgresql/internal/login"
-	"github.com/xpg-project/provider-postgresql/internal/wake"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // announcer wakes a config's users when it changes, or its server is back.
-func announcer(waiters *wake.Registry) handler.EventHandler {
+func announcer(waiters *requeue.Registry) handler.EventHandler {
 	ready := func(o client.Object) corev1.ConditionStatus {
 		return o.(connection.Config).GetCondition(xpv2.TypeReady).Status
 	}

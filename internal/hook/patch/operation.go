@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/xpg-project/provider-postgresql/internal/hook"
-	"github.com/xpg-project/provider-postgresql/internal/manifest"
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
 // A Verb is what an Operation does.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/internal/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
 func run(t *testing.T, script, contexts string, args ...string) (string, error) {

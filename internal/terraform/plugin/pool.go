@@ -4,20 +4,20 @@ import (
 	"context"
 	"time"
 
-	"github.com/xpg-project/provider-postgresql/internal/lease"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 )
 
 // A Pool shares one process among all callers with equal Settings.
 type Pool struct {
 	path      string
 	timeouts  Timeouts
-	processes *lease.Pool[*Process]
+	processes *sharedpool.Pool[*Process]
 }
 
 // NewPool returns a pool that runs at most limit processes of the plugin at the
 // absolute path, and stops each once it has been unused for idle.
 func NewPool(path string, t Timeouts, idle time.Duration, limit int) *Pool {
-	return &Pool{path: path, timeouts: t, processes: lease.NewBoundedPool[*Process](idle, limit)}
+	return &Pool{path: path, timeouts: t, processes: sharedpool.NewBoundedPool[*Process](idle, limit)}
 }
 
 // Use calls fn with the process for s, starting one if none is alive. Source

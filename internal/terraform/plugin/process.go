@@ -19,7 +19,7 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
-	"github.com/xpg-project/provider-postgresql/internal/child"
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/subprocess"
 )
 
 const (
@@ -92,7 +92,7 @@ func Start(ctx context.Context, path string, s Settings, t Timeouts) (*Process, 
 		Logger: hclog.New(&hclog.LoggerOptions{Level: hclog.Off}),
 	})
 
-	release, err := child.Start(p.cmd, syscall.SIGKILL, p.connect)
+	release, err := subprocess.Start(p.cmd, syscall.SIGKILL, p.connect)
 	p.stop = sync.OnceFunc(func() {
 		p.stopped.Store(true)
 		// A plugin keeps no state, and a polite stop would wait for hung calls.

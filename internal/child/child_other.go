@@ -1,8 +1,0 @@
-//go:build !linux
-
-package child
-
-import "syscall"
-
-// Only Linux can tie a child's life to its parent's.
-func signalOnOrphan(*syscall.SysProcAttr, syscall.Signal) {}

@@ -1,0 +1,192 @@
+// Package login turns a provider config and its Secrets into the settings that
+// reach a server.
+package login
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strconv"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
+	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
+	corev1 "k8s.io/api/core/v1"
+	kerrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	cluster "github.com/xpg-project/provider-postgresql/apis/cluster/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/apis/connection"
+	namespaced "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+)
+
+// A Login is how the admin of one config reaches its server.
+type Login struct {
+	// Source and Config both name the config.
+	Source string
+	Config requeue.Key
+	postgres.Settings
+}
+
+// A Resolver finds logins.
+type Resolver struct {
+	Client  client.Reader
+	Secrets *secrets.Cache
+}
+
+// Key identifies a config. No two kinds of config share a key, as only a
+// namespaced ProviderConfig has a namespace.
+func Key(c connection.Config) requeue.Key {
+	kind := "ProviderConfig"
+	if _, ok := c.(*namespaced.ClusterProviderConfig); ok {
+		kind = "ClusterProviderConfig"
+	}
+	return requeue.Key{Kind: kind, Namespace: c.GetNamespace(), Name: c.GetName()}
+}
+
+func describe(c connection.Config) string {
+	k := Key(c)
+	if k.Namespace != "" {
+		k.Name = k.Namespace + "/" + k.Name
+	}
+	return fmt.Sprintf("%s %q", k.Kind, k.Name)
+}
+
+// Config returns the config that a resource names.
+func (r Resolver) Config(ctx context.Context, mg resource.Object) (connection.Config, error) {
+	c, err := named(mg)
+	if err != nil {
+		return nil, err
+	}
+	requeue.On(ctx, Key(c))
+	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(c), c); kerrors.IsNotFound(err) {
+		return nil, fault.ProviderConfigNotFound.Errorf("%s does not exist; create it or change spec.providerConfigRef", describe(c))
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot get %s: %w", describe(c), err)
+	}
+	return c, nil
+}
+
+// Shares reports whether a resource names a ClusterProviderConfig.
+func Shares(mg resource.Object) bool {
+	c, _ := named(mg) // An invalid reference names none.
+	_, ok := c.(*namespaced.ClusterProviderConfig)
+	return ok
+}
+
+// named returns an empty config with the kind and name that mg refers to. The
+// API server defaults the reference, so it is never nil.
+func named(mg resource.Object) (connection.Config, error) {
+	var c connection.Config
+	switch m := mg.(type) {
+	case resource.ProviderConfigReferencer:
+		c = &cluster.ProviderConfig{}
+		c.SetName(m.GetProviderConfigReference().Name)
+	case resource.TypedProviderConfigReferencer:
+		ref := m.GetProviderConfigReference()
+		switch ref.Kind {
+		case "ProviderConfig":
+			c = &namespaced.ProviderConfig{}
+			c.SetNamespace(mg.GetNamespace())
+		case "ClusterProviderConfig":
+			c = &namespaced.ClusterProviderConfig{}
+		default:
+			return nil, fault.InvalidInput.Errorf("spec.providerConfigRef.kind is %q; use ProviderConfig or ClusterProviderConfig", ref.Kind)
+		}
+		c.SetName(ref.Name)
+	default:
+		return nil, fmt.Errorf("%T has no provider config", mg)
+	}
+	return c, nil
+}
+
+// Login reads a config's Secrets.
+func (r Resolver) Login(ctx context.Context, c connection.Config) (Login, error) {
+	s, err := r.settings(ctx, c.Connection())
+	if err != nil {
+		return Login{}, fmt.Errorf("%s: %w", describe(c), err)
+	}
+	return Login{Source: Source(c), Config: Key(c), Settings: s}, nil
+}
+
+// Source names a config in one string.
+func Source(c connection.Config) string { return path.Join(Key(c).Kind, c.GetNamespace(), c.GetName()) }
+
+// SourceOf is the Source of the config that a resource names, or "" if it names none.
+func SourceOf(mg resource.Object) string {
+	c, err := named(mg)
+	if err != nil {
+		return ""
+	}
+	return Source(c)
+}
+
+// LoginOf is Login for the config with that Key.
+func (r Resolver) LoginOf(ctx context.Context, k requeue.Key) (Login, error) {
+	var c connection.Config = &cluster.ProviderConfig{}
+	if k.Namespace != "" {
+		c = &namespaced.ProviderConfig{}
+	} else if k.Kind != Key(c).Kind {
+		c = &namespaced.ClusterProviderConfig{}
+	}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: k.Namespace, Name: k.Name}, c); err != nil {
+		return Login{}, err
+	}
+	return r.Login(ctx, c)
+}
+
+func (r Resolver) settings(ctx context.Context, spec connection.Spec) (postgres.Settings, error) {
+	ref := spec.Credentials.SecretRef
+	src := postgres.Source{
+		Literals:         postgres.Fields{Host: spec.Host, Username: spec.Username, Database: spec.Database},
+		Keys:             postgres.Fields(spec.Credentials.Keys),
+		PasswordOptional: ref == nil || spec.ClientCertSecretRef != nil,
+	}
+	if spec.Port != 0 {
+		src.Literals.Port = strconv.Itoa(int(spec.Port))
+	}
+	subject := "the spec"
+	if ref != nil {
+		secret, err := r.Secrets.Get(ctx, name(*ref), "spec.credentials.secretRef")
+		if err != nil {
+			return postgres.Settings{}, err
+		}
+		src.Data, subject = secret.Data, fmt.Sprintf("Secret %q", name(*ref))
+	} else if spec.Host == "" || spec.Username == "" {
+		return postgres.Settings{}, fault.InvalidProviderConfig.Errorf("without a Secret, spec.host and spec.username are required")
+	}
+	s, err := src.Settings()
+	if err != nil {
+		return s, fmt.Errorf("%s %w", subject, err)
+	}
+	s.SSLMode = spec.SSLMode
+	return s, r.addCertificates(ctx, spec, &s)
+}
+
+func (r Resolver) addCertificates(ctx context.Context, spec connection.Spec, s *postgres.Settings) (err error) {
+	if ref := spec.CASecretRef; ref != nil {
+		if s.CA, _, err = r.Secrets.Value(ctx, name(ref.SecretReference), ref.Key, "spec.caSecretRef"); err != nil {
+			return err
+		}
+	}
+	if ref := spec.ClientCertSecretRef; ref != nil {
+		if s.Cert, _, err = r.Secrets.Value(ctx, name(*ref), corev1.TLSCertKey, "spec.clientCertSecretRef"); err != nil {
+			return err
+		}
+		if s.Key, _, err = r.Secrets.Value(ctx, name(*ref), corev1.TLSPrivateKeyKey, "spec.clientCertSecretRef"); err != nil {
+			return err
+		}
+	}
+	if _, err := s.TLS(); err != nil {
+		return fault.InvalidProviderConfig.Errorf("%w", err)
+	}
+	return nil
+}
+
+func name(ref xpv2.SecretReference) types.NamespacedName {
+	return types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
+}

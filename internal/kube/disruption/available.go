@@ -1,0 +1,58 @@
+package disruption
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
+)
+
+// readiness returns whether the pod is Ready, and since when that has been as it is.
+func readiness(pod *corev1.Pod) (ready bool, since time.Time) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time
+		}
+	}
+	return false, pod.CreationTimestamp.Time
+}
+
+// serving reports whether taking the pod would cost its workload anything.
+func serving(pod *corev1.Pod) bool {
+	ready, _ := readiness(pod)
+	return ready && pod.DeletionTimestamp == nil && (!podlifecycle.Controlled(pod) || !podlifecycle.OutOfService(pod))
+}
+
+// available reports whether the pod can be relied on while another is taken. One that has just
+// turned Ready cannot, nor one that a load balancer has yet to register, though both serve.
+func available(pod *corev1.Pod, minReady time.Duration, now time.Time) bool {
+	_, since := readiness(pod)
+	return serving(pod) && (minReady == 0 || now.Sub(since) >= minReady) && (!podlifecycle.Controlled(pod) || podlifecycle.Registered(pod))
+}
+
+// untouched reports whether nobody has begun to take the pod.
+func untouched(pod *corev1.Pod) bool {
+	lifecycles, _ := podlifecycle.NumOfLifecycleOnPod(pod) // A label without an id is no lifecycle.
+	return pod.DeletionTimestamp == nil && lifecycles == 0
+}
+
+// shortfall describes unavailable pods and missing replicas, to end a sentence.
+func shortfall(unavailable []string, missing int) string {
+	const most = 5
+	var text string
+	slices.Sort(unavailable)
+	if len(unavailable) > 0 {
+		text = "; unavailable: " + strings.Join(unavailable[:min(most, len(unavailable))], ", ")
+	}
+	if len(unavailable) > most {
+		text += fmt.Sprintf(" and %d more", len(unavailable)-most)
+	}
+	if missing > 0 {
+		text += fmt.Sprintf("; missing replicas: %d", missing)
+	}
+	return text
+}
