@@ -33,7 +33,7 @@ func (d *driver) Change(ctx context.Context, p terraform.Plugin, _, config kind.
 			return err
 		})
 		if errors.Is(err, postgres.ErrNoDatabase) {
-			err = d.unmade(waitFor(ctx, "database", "Database", kind.Text(d.spec.want, "database")))
+			err = d.unmade(d.waitFor("database", "Database", kind.Text(d.spec.want, "database")))
 		}
 		if err != nil && d.fresh && (!d.sent || errors.Is(err, tenancy.ErrForeign)) {
 			err = d.unmade(err)

@@ -12,17 +12,18 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
 // TenantOf returns a resource's standing with its config.
-func (s Shared) TenantOf(ctx context.Context, mg xpresource.Managed) (tenancy.Tenant, error) {
-	config, err := s.Logins.Config(ctx, mg)
+func (s Shared) TenantOf(ctx context.Context, w requeue.Waiter, mg xpresource.Managed) (tenancy.Tenant, error) {
+	config, err := s.Logins.Config(ctx, w, mg)
 	if err != nil {
 		return tenancy.Tenant{}, err
 	}
-	return s.Tenants.For(ctx, mg.GetNamespace(), config)
+	return s.Tenants.For(ctx, w, mg.GetNamespace(), config)
 }
 
 // confine fails unless the resource may touch all that the object names. The
@@ -105,16 +106,16 @@ func (d *driver) credible(ctx context.Context, k *kind.Kind, rival xpresource.Ma
 // standing is that of a resource with a ClusterProviderConfig, on this server, if
 // it has any. Where that cannot be told, it still has what bears its namespace's mark.
 func (d *driver) standing(ctx context.Context, mg xpresource.Managed) (_ tenancy.Tenant, ok bool, _ error) {
-	config, err := d.Logins.Config(ctx, mg)
+	config, err := d.Logins.Config(ctx, d.waiter, mg)
 	if err != nil {
 		err = unless(err, fault.ProviderConfigNotFound)
 		return tenancy.Tenant{Namespace: mg.GetNamespace(), Shared: true, Confined: true}, err == nil, err
 	}
-	t, err := d.Tenants.For(ctx, mg.GetNamespace(), config)
+	t, err := d.Tenants.For(ctx, d.waiter, mg.GetNamespace(), config)
 	if err != nil || t.Confined && d.tenant.Confined {
 		return t, errors.Is(err, tenancy.ErrUndecided), nil
 	}
-	switch at, err := d.reach(ctx, config, func(*postgres.Session, server) error { return nil }); {
+	switch at, err := d.reach(ctx, d.waiter, config, func(*postgres.Session, server) error { return nil }); {
 	case at.Address() == d.server.Address():
 	case err != nil:
 		t.Confined = true // Its trust may be for another server.

@@ -55,6 +55,8 @@ type Pass interface {
 	Save(ctx context.Context, mg Resource) error
 	// Report is where the connector says what it found and did.
 	Report() *Report
+	// Waiter records what the pass read, so that a change to it requeues the resource.
+	Waiter() requeue.Waiter
 }
 
 // A Report holds what the managed reconciler has no place for.
@@ -93,14 +95,14 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 	e := &external{Connector: c, pass: pass, report: pass.Report(), mg: r, claim: ClaimOf(mg, c.Kind), may: permitted(mg)}
 	// The policy has no say where nothing could be written or deleted anyway.
 	if e.may.any() {
-		p, err := c.Policy.For(ctx, mg)
+		p, err := c.Policy.For(ctx, pass.Waiter(), mg)
 		if err != nil && (!meta.WasDeleted(mg) || e.claim.held()) {
 			e.report.Err = err
 			return nil, err
 		}
 		e.may = permissions{create: e.may.create && p.Writes(), update: e.may.update && p.Writes(), delete: e.may.delete && p.Deletes()}
 	}
-	requeue.On(ctx, drift.Key(mg.GetUID()))
+	pass.Waiter().On(drift.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil
 }

@@ -53,7 +53,7 @@ func (e *external) prepareDeletion(ctx context.Context) error {
 		return !f.Has(kind.OnDelete)
 	})
 
-	e.driver = &driver{Shared: e.Shared, kind: e.Kind}
+	e.driver = &driver{Shared: e.Shared, waiter: e.pass.Waiter(), kind: e.Kind}
 	err = e.connect(ctx, func(s *postgres.Session, at server) error {
 		claim := e.claim.on(at)
 		if !claim.held() {

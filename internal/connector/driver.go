@@ -23,6 +23,8 @@ type driver struct {
 	server server
 	tenant tenancy.Tenant
 	spec   spec
+	// waiter is the pass's, until an operation starts and may outlive the pass.
+	waiter requeue.Waiter
 
 	origin Origin
 	// updates is set if the resource may update its object.
@@ -68,7 +70,7 @@ func (d *driver) Read(ctx context.Context, p terraform.Plugin, _ kind.Values) (k
 		})
 	})
 	if errors.Is(err, postgres.ErrNoDatabase) {
-		d.seen, err = view{want: d.spec.initial, missing: waitFor(ctx, "database", "Database", place.Database)}, nil
+		d.seen, err = view{want: d.spec.initial, missing: d.waitFor("database", "Database", place.Database)}, nil
 	}
 	return d.seen.got, d.explain(err)
 }
@@ -113,7 +115,7 @@ func (d *driver) missing(ctx context.Context, s *postgres.Session, v view) (wait
 			if ok, err := s.Exists(ctx, f.Ref.Query, name); err != nil {
 				return nil, err
 			} else if !ok {
-				return waitFor(ctx, f.Name, f.Ref.Kind, name), nil
+				return d.waitFor(f.Name, f.Ref.Kind, name), nil
 			}
 		}
 	}
@@ -125,7 +127,7 @@ func objectKey(kindName, name string) requeue.Key {
 	return requeue.Key{Kind: "object/" + kindName, Name: name}
 }
 
-func waitFor(ctx context.Context, field, kindName, name string) error {
-	requeue.On(ctx, objectKey(kindName, name))
+func (d *driver) waitFor(field, kindName, name string) error {
+	d.waiter.On(objectKey(kindName, name))
 	return fault.DependencyNotFound.Errorf("spec.forProvider.%s: the server has no %s %q; create it or correct the name", kind.JSONName(field), kindName, name)
 }

@@ -100,7 +100,7 @@ func (e *external) observe(ctx context.Context, outcome *terraform.Outcome) (man
 
 // prepare logs in, and gives the driver all that a read needs.
 func (e *external) prepare(ctx context.Context) error {
-	d := &driver{Shared: e.Shared, kind: e.Kind, updates: e.may.update}
+	d := &driver{Shared: e.Shared, waiter: e.pass.Waiter(), kind: e.Kind, updates: e.may.update}
 	e.driver = d
 	err := e.connect(ctx, func(s *postgres.Session, at server) (err error) {
 		if d.spec, err = readSpec(e.mg, e.Kind, s.Settings().Database, e.may.create || e.may.update); err != nil {
@@ -151,15 +151,15 @@ func (e *external) readClaim(claim Claim) (err error) {
 }
 
 func (e *external) connect(ctx context.Context, fn func(*postgres.Session, server) error) error {
-	config, err := e.Logins.Config(ctx, e.mg)
+	config, err := e.Logins.Config(ctx, e.pass.Waiter(), e.mg)
 	if err != nil {
 		return err
 	}
-	if e.driver.tenant, err = e.Tenants.For(ctx, e.mg.GetNamespace(), config); err != nil {
+	if e.driver.tenant, err = e.Tenants.For(ctx, e.pass.Waiter(), e.mg.GetNamespace(), config); err != nil {
 		return err
 	}
 	e.report.UsesConfig = true
-	_, err = e.reach(ctx, config, func(s *postgres.Session, at server) error {
+	_, err = e.reach(ctx, e.pass.Waiter(), config, func(s *postgres.Session, at server) error {
 		e.driver.server = at
 		return fn(s, at)
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
@@ -48,6 +49,7 @@ func (e *external) start(ctx context.Context, action terraform.Action) (err erro
 	}
 	e.Drift.Watch(e.mg.GetUID(), nil) // Our own write is no drift.
 	e.configure()
+	e.driver.waiter = requeue.Waiter{}
 	run, callback := e.workspace.ApplyAsync, e.Callbacks.Create
 	switch action {
 	case terraform.Create:
@@ -129,11 +131,11 @@ func (e *external) unclaim(ctx context.Context, unusedPassword bool) error {
 		return err
 	}
 	// If a namesake is adopted later, this password must not pass for its own.
-	s, err := e.claimedSecret(ctx, e.mg, e.claim)
+	s, err := e.claimedSecret(ctx, e.pass.Waiter(), e.mg, e.claim)
 	if s == nil {
 		return err
 	}
-	return e.Secrets.Delete(ctx, s)
+	return e.Secrets.Delete(ctx, e.pass.Waiter(), s)
 }
 
 // finish records the result of an operation on the current spec.

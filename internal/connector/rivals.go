@@ -11,7 +11,6 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -83,9 +82,9 @@ func (d *driver) reaches(ctx context.Context, mg xpresource.Managed, claim Claim
 	}
 	// It is this server by another address, or a clone. Only asking can tell.
 	var other server
-	config, err := d.Logins.Config(ctx, mg)
+	config, err := d.Logins.Config(ctx, d.waiter, mg)
 	if err == nil {
-		other, err = d.reach(ctx, config, func(*postgres.Session, server) error { return nil })
+		other, err = d.reach(ctx, d.waiter, config, func(*postgres.Session, server) error { return nil })
 	}
 	if err != nil {
 		return at.SystemID != "" && claim.SystemID == at.SystemID, false
@@ -97,7 +96,7 @@ func (d *driver) reaches(ctx context.Context, mg xpresource.Managed, claim Claim
 func (d *driver) isClaimed(ctx context.Context, k *kind.Kind, key kind.Values) (bool, error) {
 	r, err := d.rivalFor(ctx, k, key, func(xpresource.Managed, Claim) weight { return evenIfUnsure })
 	if r != nil && !r.sure {
-		requeue.On(ctx, ClaimKey(k.KeyOf(key)))
+		d.waiter.On(ClaimKey(k.KeyOf(key)))
 		return false, r.conflict()
 	}
 	return r != nil, err
@@ -111,7 +110,7 @@ func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival,
 	}
 	r, err := e.driver.rivalFor(ctx, e.Kind, record, e.weigh, opts...)
 	if r != nil {
-		requeue.On(ctx, ClaimKey(e.Kind.KeyOf(record)))
+		e.pass.Waiter().On(ClaimKey(e.Kind.KeyOf(record)))
 	}
 	return r, err
 }

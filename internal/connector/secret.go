@@ -16,6 +16,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
@@ -40,12 +41,12 @@ func connectionSecret(mg Resource) (types.NamespacedName, bool) {
 }
 
 // claimedSecret returns the Secret that was last written for the resource, if any.
-func (c *Connector) claimedSecret(ctx context.Context, mg Resource, claim Claim) (*corev1.Secret, error) {
+func (c *Connector) claimedSecret(ctx context.Context, w requeue.Waiter, mg Resource, claim Claim) (*corev1.Secret, error) {
 	namespace, name, ok := strings.Cut(claim.Secret, "/")
 	if !ok {
 		return nil, nil
 	}
-	s, err := c.Secrets.Find(ctx, types.NamespacedName{Namespace: cmp.Or(mg.GetNamespace(), namespace), Name: name})
+	s, err := c.Secrets.Find(ctx, w, types.NamespacedName{Namespace: cmp.Or(mg.GetNamespace(), namespace), Name: name})
 	if s == nil || s.Annotations[AnnotationWrittenFor] != claim.Holder {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (c *Connector) claimedSecret(ctx context.Context, mg Resource, claim Claim)
 // ownSecrets returns the Secret that the spec names and, if the name has
 // changed, the one before it. Either is nil if it does not exist.
 func (e *external) ownSecrets(ctx context.Context, name types.NamespacedName) (current, former *corev1.Secret, err error) {
-	if current, err = e.Secrets.Find(ctx, name); err != nil {
+	if current, err = e.Secrets.Find(ctx, e.pass.Waiter(), name); err != nil {
 		return nil, nil, err
 	}
 	if current != nil && current.Annotations[AnnotationWrittenFor] != e.claim.Holder {
@@ -63,7 +64,7 @@ func (e *external) ownSecrets(ctx context.Context, name types.NamespacedName) (c
 			"or hand the Secret over with the annotation %s: %s", name, AnnotationWrittenFor, e.claim.Holder)
 	}
 	if e.claim.Secret != name.String() {
-		former, err = e.claimedSecret(ctx, e.mg, e.claim)
+		former, err = e.claimedSecret(ctx, e.pass.Waiter(), e.mg, e.claim)
 	}
 	return current, former, err
 }
@@ -85,7 +86,7 @@ func (e *external) loadSecret(ctx context.Context) (err error) {
 	case !ok, slices.Contains(d.spec.initOnly, f.Name) && !d.creating:
 	case ref != nil:
 		name := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
-		if d.secret, e.secretVersion, err = e.Secrets.Value(ctx, name, ref.Key, f.JSONName()); err == nil {
+		if d.secret, e.secretVersion, err = e.Secrets.Value(ctx, e.pass.Waiter(), name, ref.Key, f.JSONName()); err == nil {
 			err = e.checkSecret(f)
 		}
 	case e.Kind.Login && d.origin == Created:
@@ -151,7 +152,7 @@ func (e *external) publish(ctx context.Context, drift []string) error {
 	s.Namespace, s.Name, s.Data = name.Namespace, name.Name, e.details(password)
 	meta.AddAnnotations(s, map[string]string{AnnotationWrittenFor: e.claim.Holder})
 	if current == nil || !maps.EqualFunc(s.Data, current.Data, bytes.Equal) {
-		if err := e.Secrets.Write(ctx, s); err != nil {
+		if err := e.Secrets.Write(ctx, e.pass.Waiter(), s); err != nil {
 			return err
 		}
 	}
@@ -159,7 +160,7 @@ func (e *external) publish(ctx context.Context, drift []string) error {
 		e.secretVersion, e.generated = secrets.Version(s), false
 	}
 	if former != nil {
-		if err := e.Secrets.Delete(ctx, former); err != nil {
+		if err := e.Secrets.Delete(ctx, e.pass.Waiter(), former); err != nil {
 			return err
 		}
 	}
@@ -184,12 +185,12 @@ func (e *external) details(password []byte) map[string][]byte {
 
 // Release cleans up after a deleted resource. Its connection Secret stays if it
 // holds the password of a role that is left behind.
-func (c *Connector) Release(ctx context.Context, mg Resource, gone bool) error {
+func (c *Connector) Release(ctx context.Context, w requeue.Waiter, mg Resource, gone bool) error {
 	c.Store.Remove(mg.GetUID())
 	claim := ClaimOf(mg, c.Kind)
-	s, err := c.claimedSecret(ctx, mg, claim)
+	s, err := c.claimedSecret(ctx, w, mg, claim)
 	if password, _ := storedPassword(s); s == nil || password != nil && (!gone || claim.Origin == "") {
 		return err
 	}
-	return c.Secrets.Delete(ctx, s)
+	return c.Secrets.Delete(ctx, w, s)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )
@@ -18,8 +19,8 @@ type server struct {
 }
 
 // reach logs in with a config, and calls fn while it is connected.
-func (s Shared) reach(ctx context.Context, config connection.Config, fn func(*postgres.Session, server) error) (at server, err error) {
-	if at.Login, err = s.Logins.Login(ctx, config); err != nil {
+func (s Shared) reach(ctx context.Context, w requeue.Waiter, config connection.Config, fn func(*postgres.Session, server) error) (at server, err error) {
+	if at.Login, err = s.Logins.Login(ctx, w, config); err != nil {
 		return at, err
 	}
 	err = s.Servers.Use(ctx, at.Source, at.Settings, func(session *postgres.Session) error {

@@ -101,6 +101,10 @@ const (
 	Bool
 	Int
 	Map
+	// List is a list of strings.
+	List
+	// Objects is a list of objects, whose members are the field's Fields.
+	Objects
 )
 
 // A Target is a kind that fields can name.

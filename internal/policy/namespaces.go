@@ -79,8 +79,8 @@ func (n *Namespaces) read(ctx context.Context, name string) (*metav1.PartialObje
 	return nil, Off, nil
 }
 
-func (n *Namespaces) annotation(ctx context.Context, name string) (string, error) {
-	requeue.On(ctx, key(name))
+func (n *Namespaces) annotation(ctx context.Context, w requeue.Waiter, name string) (string, error) {
+	w.On(key(name))
 	ns, _, err := n.read(ctx, name)
 	if err != nil {
 		return "", fault.NamespaceUnreadable.Errorf("cannot read the policy of Namespace %s, so nothing is written or deleted; "+
@@ -89,24 +89,24 @@ func (n *Namespaces) annotation(ctx context.Context, name string) (string, error
 	if ns == nil {
 		return "", nil
 	}
-	requeue.After(ctx, key(name), ns.ResourceVersion)
+	w.After(key(name), ns.ResourceVersion)
 	return ns.Annotations[Annotation], nil
 }
 
 // Labels returns those of a Namespace.
-func (n *Namespaces) Labels(ctx context.Context, name string) (map[string]string, error) {
-	requeue.On(ctx, key(name))
+func (n *Namespaces) Labels(ctx context.Context, w requeue.Waiter, name string) (map[string]string, error) {
+	w.On(key(name))
 	ns, _, err := n.read(ctx, name)
 	if ns == nil {
 		return nil, cmp.Or(err, errors.New("the provider may not read Namespaces"))
 	}
-	requeue.After(ctx, key(name), ns.ResourceVersion)
+	w.After(key(name), ns.ResourceVersion)
 	return ns.Labels, nil
 }
 
 // Level tries to read a Namespace, and says what state that leaves the level in.
-func (n *Namespaces) Level(ctx context.Context, namespace string) Level {
-	requeue.On(ctx, key(namespace))
+func (n *Namespaces) Level(ctx context.Context, w requeue.Waiter, namespace string) Level {
+	w.On(key(namespace))
 	_, level, _ := n.read(ctx, namespace)
 	return level
 }

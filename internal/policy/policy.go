@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 // Annotation holds the policy, on a resource or a Namespace.
@@ -37,11 +38,11 @@ type Resolver struct {
 
 // For returns the policy. It never falls back past a level that is invalid or
 // unreadable, as a typo must not permit DROP DATABASE.
-func (r Resolver) For(ctx context.Context, o metav1.Object) (Policy, error) {
+func (r Resolver) For(ctx context.Context, w requeue.Waiter, o metav1.Object) (Policy, error) {
 	value, where := o.GetAnnotations()[Annotation], "the resource"
 	if value == "" && o.GetNamespace() != "" {
 		var err error
-		if value, err = r.Namespaces.annotation(ctx, o.GetNamespace()); err != nil {
+		if value, err = r.Namespaces.annotation(ctx, w, o.GetNamespace()); err != nil {
 			return "", err
 		}
 		where = "Namespace " + o.GetNamespace()

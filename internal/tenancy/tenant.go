@@ -12,6 +12,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
 // The config's settings, as a denial names them.
@@ -42,18 +43,18 @@ type Tenant struct {
 // A Resolver finds tenants.
 type Resolver struct {
 	// Labels reads those of a Namespace.
-	Labels func(ctx context.Context, namespace string) (map[string]string, error)
+	Labels func(ctx context.Context, w requeue.Waiter, namespace string) (map[string]string, error)
 }
 
 // For fails if the namespace may not use the config.
-func (r Resolver) For(ctx context.Context, namespace string, config connection.Config) (Tenant, error) {
+func (r Resolver) For(ctx context.Context, w requeue.Waiter, namespace string, config connection.Config) (Tenant, error) {
 	shared, ok := config.(connection.Shared)
 	if !ok {
 		return Tenant{Namespace: namespace}, nil
 	}
 	t := Tenant{Namespace: namespace, Shared: true, Confined: true, config: shared.GetName(), rules: shared.Tenancy()}
 	if t.rules.AllowedNamespaces != nil {
-		if ok, err := r.among(ctx, t, allowedNamespaces, t.rules.AllowedNamespaces); err != nil {
+		if ok, err := r.among(ctx, w, t, allowedNamespaces, t.rules.AllowedNamespaces); err != nil {
 			return t, err
 		} else if !ok {
 			return t, fault.Forbidden.Errorf("spec.providerConfigRef: namespace %q may not use this config; %s", namespace, t.remedy("it", allowedNamespaces))
@@ -61,12 +62,12 @@ func (r Resolver) For(ctx context.Context, namespace string, config connection.C
 	}
 	// A doubt about trust denies too. Taking the namespace for confined would
 	// close its new databases, and let go of what it is deleting.
-	trusted, err := r.among(ctx, t, trustedNamespaces, t.rules.TrustedNamespaces)
+	trusted, err := r.among(ctx, w, t, trustedNamespaces, t.rules.TrustedNamespaces)
 	t.Confined = !trusted
 	return t, err
 }
 
-func (r Resolver) among(ctx context.Context, t Tenant, setting string, set *connection.Namespaces) (bool, error) {
+func (r Resolver) among(ctx context.Context, w requeue.Waiter, t Tenant, setting string, set *connection.Namespaces) (bool, error) {
 	if set == nil {
 		return false, nil
 	}
@@ -76,7 +77,7 @@ func (r Resolver) among(ctx context.Context, t Tenant, setting string, set *conn
 	var have labels.Set
 	selector, err := metav1.LabelSelectorAsSelector(set.Selector)
 	if err == nil {
-		have, err = r.Labels(ctx, t.Namespace)
+		have, err = r.Labels(ctx, w, t.Namespace)
 	}
 	if err != nil {
 		return false, fault.Forbidden.Errorf("spec.providerConfigRef: %w spec.tenancy.%s.selector of ClusterProviderConfig %q: %w", ErrUndecided, setting, t.config, err)

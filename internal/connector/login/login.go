@@ -57,12 +57,12 @@ func describe(c connection.Config) string {
 }
 
 // Config returns the config that a resource names.
-func (r Resolver) Config(ctx context.Context, mg resource.Object) (connection.Config, error) {
+func (r Resolver) Config(ctx context.Context, w requeue.Waiter, mg resource.Object) (connection.Config, error) {
 	c, err := named(mg)
 	if err != nil {
 		return nil, err
 	}
-	requeue.On(ctx, Key(c))
+	w.On(Key(c))
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(c), c); kerrors.IsNotFound(err) {
 		return nil, fault.ProviderConfigNotFound.Errorf("%s does not exist; create it or change spec.providerConfigRef", describe(c))
 	} else if err != nil {
@@ -105,8 +105,8 @@ func named(mg resource.Object) (connection.Config, error) {
 }
 
 // Login reads a config's Secrets.
-func (r Resolver) Login(ctx context.Context, c connection.Config) (Login, error) {
-	s, err := r.settings(ctx, c.Connection())
+func (r Resolver) Login(ctx context.Context, w requeue.Waiter, c connection.Config) (Login, error) {
+	s, err := r.settings(ctx, w, c.Connection())
 	if err != nil {
 		return Login{}, fmt.Errorf("%s: %w", describe(c), err)
 	}
@@ -125,7 +125,7 @@ func SourceOf(mg resource.Object) string {
 	return Source(c)
 }
 
-// LoginOf is Login for the config with that Key.
+// LoginOf is Login for the config with that Key, outside any reconcile.
 func (r Resolver) LoginOf(ctx context.Context, k requeue.Key) (Login, error) {
 	var c connection.Config = &cluster.ProviderConfig{}
 	if k.Namespace != "" {
@@ -136,10 +136,10 @@ func (r Resolver) LoginOf(ctx context.Context, k requeue.Key) (Login, error) {
 	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: k.Namespace, Name: k.Name}, c); err != nil {
 		return Login{}, err
 	}
-	return r.Login(ctx, c)
+	return r.Login(ctx, requeue.Waiter{}, c)
 }
 
-func (r Resolver) settings(ctx context.Context, spec connection.Spec) (postgres.Settings, error) {
+func (r Resolver) settings(ctx context.Context, w requeue.Waiter, spec connection.Spec) (postgres.Settings, error) {
 	ref := spec.Credentials.SecretRef
 	src := postgres.Source{
 		Literals:         postgres.Fields{Host: spec.Host, Username: spec.Username, Database: spec.Database},
@@ -151,7 +151,7 @@ func (r Resolver) settings(ctx context.Context, spec connection.Spec) (postgres.
 	}
 	subject := "the spec"
 	if ref != nil {
-		secret, err := r.Secrets.Get(ctx, name(*ref), "spec.credentials.secretRef")
+		secret, err := r.Secrets.Get(ctx, w, name(*ref), "spec.credentials.secretRef")
 		if err != nil {
 			return postgres.Settings{}, err
 		}
@@ -164,20 +164,20 @@ func (r Resolver) settings(ctx context.Context, spec connection.Spec) (postgres.
 		return s, fmt.Errorf("%s %w", subject, err)
 	}
 	s.SSLMode = spec.SSLMode
-	return s, r.addCertificates(ctx, spec, &s)
+	return s, r.addCertificates(ctx, w, spec, &s)
 }
 
-func (r Resolver) addCertificates(ctx context.Context, spec connection.Spec, s *postgres.Settings) (err error) {
+func (r Resolver) addCertificates(ctx context.Context, w requeue.Waiter, spec connection.Spec, s *postgres.Settings) (err error) {
 	if ref := spec.CASecretRef; ref != nil {
-		if s.CA, _, err = r.Secrets.Value(ctx, name(ref.SecretReference), ref.Key, "spec.caSecretRef"); err != nil {
+		if s.CA, _, err = r.Secrets.Value(ctx, w, name(ref.SecretReference), ref.Key, "spec.caSecretRef"); err != nil {
 			return err
 		}
 	}
 	if ref := spec.ClientCertSecretRef; ref != nil {
-		if s.Cert, _, err = r.Secrets.Value(ctx, name(*ref), corev1.TLSCertKey, "spec.clientCertSecretRef"); err != nil {
+		if s.Cert, _, err = r.Secrets.Value(ctx, w, name(*ref), corev1.TLSCertKey, "spec.clientCertSecretRef"); err != nil {
 			return err
 		}
-		if s.Key, _, err = r.Secrets.Value(ctx, name(*ref), corev1.TLSPrivateKeyKey, "spec.clientCertSecretRef"); err != nil {
+		if s.Key, _, err = r.Secrets.Value(ctx, w, name(*ref), corev1.TLSPrivateKeyKey, "spec.clientCertSecretRef"); err != nil {
 			return err
 		}
 	}

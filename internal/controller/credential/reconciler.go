@@ -42,8 +42,9 @@ type reconciler struct {
 // A pass is one reconcile.
 type pass struct {
 	*reconciler
-	cr  *api.Credential
-	now time.Time
+	waiter requeue.Waiter
+	cr     *api.Credential
+	now    time.Time
 	plan
 	server
 	// roles and passwords are by login; nil where absent.
@@ -57,8 +58,7 @@ type pass struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	ctx = r.queue.Begin(ctx, req)
-	p := &pass{reconciler: r, cr: &api.Credential{}, now: time.Now()}
+	p := &pass{reconciler: r, waiter: r.queue.Begin(req), cr: &api.Credential{}, now: time.Now()}
 	if err := r.client.Get(ctx, req.NamespacedName, p.cr); kerrors.IsNotFound(err) {
 		r.retries.Forget(req)
 		r.gauges.forget(req.NamespacedName)
@@ -101,7 +101,7 @@ func (p *pass) run(ctx context.Context) (gone bool, err error) {
 	if meta.IsPaused(p.cr) {
 		return false, p.undoDrains(ctx)
 	}
-	policy, err := p.Policy.For(ctx, p.cr)
+	policy, err := p.Policy.For(ctx, p.waiter, p.cr)
 	if err != nil {
 		return false, err
 	}

@@ -89,7 +89,7 @@ func (p *pass) retire(ctx context.Context, old *secret) (done bool, err error) {
 		return false, err
 	}
 	if err = p.undoDrains(ctx); err == nil && old.Secret != nil {
-		err = p.Secrets.Delete(ctx, old.Secret)
+		err = p.Secrets.Delete(ctx, p.waiter, old.Secret)
 	}
 	if err != nil {
 		return false, err

@@ -58,7 +58,7 @@ func (p *pass) passwordName(l login) string { return p.roleName(l) + "-password"
 
 // find returns nil for a Secret that is absent, and fails for someone else's.
 func (p *pass) find(ctx context.Context, name string) (*corev1.Secret, error) {
-	s, err := p.Secrets.Find(ctx, types.NamespacedName{Namespace: p.cr.Namespace, Name: name})
+	s, err := p.Secrets.Find(ctx, p.waiter, types.NamespacedName{Namespace: p.cr.Namespace, Name: name})
 	if s != nil && s.Annotations[connector.AnnotationWrittenFor] != p.holder() {
 		return nil, fault.SecretNotOwned.Errorf("Secret %q exists and is not this Credential's; choose another name, or hand the Secret over with the annotation %s: %s",
 			name, connector.AnnotationWrittenFor, p.holder())
@@ -101,7 +101,7 @@ func (p *pass) write(ctx context.Context, base *corev1.Secret, name string, i is
 	s := base.DeepCopy()
 	s.Namespace, s.Name, s.Type, s.Data = p.cr.Namespace, name, cmp.Or(s.Type, resource.SecretTypeConnection), data
 	meta.AddAnnotations(s, map[string]string{connector.AnnotationWrittenFor: p.holder(), annotationIssue: text})
-	if err := p.Secrets.Write(ctx, s); err != nil {
+	if err := p.Secrets.Write(ctx, p.waiter, s); err != nil {
 		return nil, err
 	}
 	return &secret{s, i}, nil
@@ -158,7 +158,7 @@ func (p *pass) setPassword(ctx context.Context, i issue, password []byte) error 
 	name := p.passwordName(i.login())
 	stored, err := p.find(ctx, name)
 	if stored != nil {
-		err = p.Secrets.Delete(ctx, stored)
+		err = p.Secrets.Delete(ctx, p.waiter, stored)
 	}
 	if err != nil {
 		return err
@@ -196,7 +196,7 @@ func (p *pass) deleteSecrets(ctx context.Context) error {
 	for _, name := range []string{p.cr.Spec.SecretName, p.passwordName(0), p.passwordName(1)} {
 		s, err := p.find(ctx, name)
 		if s != nil {
-			err = p.Secrets.Delete(ctx, s)
+			err = p.Secrets.Delete(ctx, p.waiter, s)
 		}
 		if err != nil && fault.ReasonOf(err) != fault.SecretNotOwned {
 			return err

@@ -39,15 +39,15 @@ func (p *pass) exists(ctx context.Context, query string, args ...any) (ok bool, 
 // connect checks confinement itself. The Roles do too, but their status can be
 // forged, and it must not be what lets us end a login's connections.
 func (p *pass) connect(ctx context.Context) (err error) {
-	config, err := p.Logins.Config(ctx, p.cr)
+	config, err := p.Logins.Config(ctx, p.waiter, p.cr)
 	if err != nil {
 		return err
 	}
-	tenant, err := p.Tenants.For(ctx, p.cr.Namespace, config)
+	tenant, err := p.Tenants.For(ctx, p.waiter, p.cr.Namespace, config)
 	if err != nil {
 		return err
 	}
-	if p.admin, err = p.Logins.Login(ctx, config); err != nil {
+	if p.admin, err = p.Logins.Login(ctx, p.waiter, config); err != nil {
 		return err
 	}
 	if p.role, err = p.resolve(ctx, "role", p.cr.Spec.Role, p.cr.Spec.RoleRef, &api.Role{}); err != nil {

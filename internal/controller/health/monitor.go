@@ -112,7 +112,7 @@ func (m *monitor) ownWrite(before, after Object) bool {
 }
 
 func (m *monitor) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	ctx = m.queue.Begin(ctx, req)
+	w := m.queue.Begin(req)
 	o := m.empty.DeepCopyObject().(Object)
 	if err := m.client.Get(ctx, req.NamespacedName, o); kerrors.IsNotFound(err) {
 		m.forget(req.NamespacedName)
@@ -120,7 +120,7 @@ func (m *monitor) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	requeue.On(ctx, scriptsKey)
+	w.On(scriptsKey)
 	if max(o.GetCondition(xpv2.TypeSynced).ObservedGeneration, o.GetCondition(xpv2.TypeReady).ObservedGeneration) != o.GetGeneration() {
 		// The condition is left to its pass, or thousands that wait for theirs would each cost a write.
 		m.measure(req.NamespacedName, lua.Progressing)

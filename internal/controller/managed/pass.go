@@ -9,26 +9,26 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
-	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
-// A pass is one reconcile. It travels in the context, which is all that the
-// managed reconciler hands to its parts.
+// A pass is one reconcile of one resource.
 type pass struct {
 	*reconciler
-	// stored is the resource as the API server has it.
-	stored connector.Resource
-	report connector.Report
+	waiter requeue.Waiter
+	// mg is the resource as this pass changes it, and stored is the resource as
+	// the API server has it. Both are nil until it has been read.
+	mg, stored connector.Resource
+	report     connector.Report
 	// tracked and reported say that the usage and the status are stored.
 	tracked, reported bool
 }
 
-type passKey struct{}
-
-func passOf(ctx context.Context) *pass { return ctx.Value(passKey{}).(*pass) }
+// Waiter implements connector.Pass.
+func (p *pass) Waiter() requeue.Waiter { return p.waiter }
 
 // Report implements connector.Pass.
 func (p *pass) Report() *connector.Report { return &p.report }
@@ -73,14 +73,9 @@ func (p *pass) saveMetadata(ctx context.Context, mg connector.Resource) error {
 
 func clone(mg connector.Resource) connector.Resource { return mg.DeepCopyObject().(connector.Resource) }
 
-// finalizer lets go of a deleted resource. Save has added the finalizer.
-type finalizer struct{}
-
-func (finalizer) AddFinalizer(context.Context, resource.Object) error { return nil }
-
-func (finalizer) RemoveFinalizer(ctx context.Context, obj resource.Object) error {
-	p, mg := passOf(ctx), obj.(connector.Resource)
-	if err := p.connector.Release(ctx, mg, p.report.Gone); err != nil {
+// release cleans up after a deleted resource, and removes its finalizer.
+func (p *pass) release(ctx context.Context, mg connector.Resource) error {
+	if err := p.connector.Release(ctx, p.waiter, mg, p.report.Gone); err != nil {
 		return err
 	}
 	if err := untrack(ctx, p.client, mg); err != nil {

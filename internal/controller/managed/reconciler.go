@@ -26,7 +26,10 @@ const lostCallback = time.Minute
 
 // A reconciler wraps the managed reconciler, and decides when the next pass is.
 type reconciler struct {
-	inner  reconcile.Reconciler
+	// inner returns what does the work of one pass.
+	inner func(*pass) reconcile.Reconciler
+	// empty is a resource of the kind with nothing set.
+	empty  connector.Resource
 	client client.Client
 	// cache, unlike client, does not wait for our own writes.
 	cache     client.Reader
@@ -44,8 +47,8 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	p := &pass{reconciler: r}
-	result, err := r.inner.Reconcile(context.WithValue(r.queue.Begin(ctx, req), passKey{}, p), req)
+	p := &pass{reconciler: r, waiter: r.queue.Begin(req)}
+	result, err := r.inner(p).Reconcile(ctx, req)
 	if p.stored != nil && (meta.IsPaused(p.stored) || r.vanished(ctx, p.stored)) {
 		r.connector.Drift.Watch(p.stored.GetUID(), nil)
 	}

@@ -42,15 +42,16 @@ func attemptsInAnHour(t *testing.T, f failure) (attempts int) {
 	queue, _ := new(requeue.Registry).Queue()
 	r := &reconciler{cache: unchanging{}, queue: queue, poll: time.Minute, retries: NewRetries()}
 	r.backlog = func(string) time.Duration { return f.backlog }
-	r.inner = reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-		attempts++
-		p := passOf(ctx)
-		p.stored, p.report.Err, p.reported = role, f.reason.Errorf("it failed"), true
-		if f.inWrite {
-			p.report.Finished = &terraform.Outcome{Err: p.report.Err}
-		}
-		return reconcile.Result{RequeueAfter: time.Second}, nil
-	})
+	r.inner = func(p *pass) reconcile.Reconciler {
+		return reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+			attempts++
+			p.stored, p.report.Err, p.reported = role, f.reason.Errorf("it failed"), true
+			if f.inWrite {
+				p.report.Finished = &terraform.Outcome{Err: p.report.Err}
+			}
+			return reconcile.Result{RequeueAfter: time.Second}, nil
+		})
+	}
 	synctest.Test(t, func(t *testing.T) {
 		work := workqueue.NewTypedDelayingQueue[reconcile.Request]()
 		time.AfterFunc(time.Hour-time.Millisecond, work.ShutDown)

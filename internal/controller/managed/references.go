@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"k8s.io/apimachinery/pkg/api/equality"
 	kerrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,8 +26,7 @@ var goPath = regexp.MustCompile(`^mg\.Spec\.(\w)(\w+)\.(\w)(\w*)`)
 
 // resolveReferences is the only writer of the spec. Unlike Crossplane's own
 // resolver, it wakes when a target arrives and says which one it waits for.
-func resolveReferences(ctx context.Context, obj resource.Managed) error {
-	p, mg := passOf(ctx), obj.(connector.Resource)
+func (p *pass) resolveReferences(ctx context.Context, mg connector.Resource) error {
 	// Resolving works on a copy, as it turns each list that is left out into an empty one.
 	resolved, ok := clone(mg).(interface {
 		connector.Resource
@@ -37,7 +35,7 @@ func resolveReferences(ctx context.Context, obj resource.Managed) error {
 	if !ok {
 		return nil
 	}
-	reader := &targets{Client: p.client, shared: p.connector.Shared, from: mg}
+	reader := &targets{Client: p.client, shared: p.connector.Shared, waiter: p.waiter, from: mg}
 	if err := resolved.ResolveReferences(ctx, reader); err != nil {
 		p.report.Err = reader.explain(err)
 		return p.report.Err
@@ -81,6 +79,7 @@ func (t *targets) explain(err error) error {
 type targets struct {
 	client.Client
 	shared connector.Shared
+	waiter requeue.Waiter
 	from   connector.Resource
 
 	last string
@@ -93,7 +92,7 @@ func (t *targets) confine(ctx context.Context, namespace string) error {
 	if namespace == t.from.GetNamespace() || !login.Shares(t.from) {
 		return nil
 	}
-	tenant, err := t.shared.TenantOf(ctx, t.from)
+	tenant, err := t.shared.TenantOf(ctx, t.waiter, t.from)
 	if err == nil && !tenant.Confined {
 		return nil
 	}
@@ -117,7 +116,7 @@ func (t *targets) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	}
 	gk := t.kindOf(obj)
 	t.last = fmt.Sprintf("%s %q", gk.Kind, key.Name)
-	requeue.On(ctx, targetKey(gk, key.Namespace, key.Name))
+	t.waiter.On(targetKey(gk, key.Namespace, key.Name))
 	return t.Client.Get(ctx, key, obj, opts...)
 }
 
@@ -128,6 +127,6 @@ func (t *targets) List(ctx context.Context, list client.ObjectList, opts ...clie
 	}
 	gk := t.kindOf(list)
 	t.last = "a " + gk.Kind + " that matches the selector"
-	requeue.On(ctx, targetKey(gk, namespace, ""))
+	t.waiter.On(targetKey(gk, namespace, ""))
 	return t.Client.List(ctx, list, opts...)
 }

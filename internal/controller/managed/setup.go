@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/controller/health"
@@ -72,33 +71,15 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 	events := handler.NewEventHandler(handler.WithLogger(log))
 	queue, wakeups := o.Wake.Queue()
 	r := &reconciler{
+		inner: (*pass).crossplane, empty: empty,
 		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: poll, retries: NewRetries(),
 		backlog: o.Lanes.Backlog.Span, metrics: o.Metrics, gvk: gvk, health: o.Health,
 		record: event.NewAPIRecorder(mgr.GetEventRecorderFor(name)),
 		connector: &connector.Connector{
 			Shared: o.Shared, Kind: k,
-			Callbacks: upjet.NewAPICallbacks(WithClient(mgr, callbackClient{mgr.GetClient()}), resource.ManagedKind(gvk), upjet.WithEventHandler(events)),
+			Callbacks: upjet.NewAPICallbacks(WithClient(mgr, keepSynced{mgr.GetClient()}), resource.ManagedKind(gvk), upjet.WithEventHandler(events)),
 		},
 	}
-	options := []managed.ReconcilerOption{
-		managed.WithLogger(log),
-		managed.WithManagementPolicies(),
-		managed.WithPollInterval(poll),
-		managed.WithPollIntervalHook(func(_ resource.Managed, d time.Duration) time.Duration { return jitter(d) }),
-		managed.WithExternalConnector(managed.ExternalConnectorFn(func(ctx context.Context, mg resource.Managed) (managed.ExternalClient, error) {
-			return r.connector.Connect(ctx, passOf(ctx), mg)
-		})),
-		managed.WithReferenceResolver(managed.ReferenceResolverFn(resolveReferences)),
-		// The claim and the finalizer are saved in one write, by the pass. They
-		// do the job of the name initializer and the create annotations.
-		managed.WithFinalizer(finalizer{}),
-		managed.WithInitializers(),
-		managed.WithDeterministicExternalName(true),
-		managed.WithCreationGracePeriod(0),
-		managed.WithCriticalAnnotationUpdater(managed.CriticalAnnotationUpdateFn(func(context.Context, client.Object) error { return nil })),
-		managed.WithProviderConfigUsageCleaner(resource.NewNopProviderConfigUsageCleaner()),
-	}
-	r.inner = managed.NewReconciler(WithClient(mgr, passClient{mgr.GetClient()}), resource.ManagedKind(gvk), options...)
 
 	b := ctrl.NewControllerManagedBy(mgr).
 		Watches(empty, events, builder.WithPredicates(needsPass())).

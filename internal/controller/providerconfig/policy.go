@@ -13,6 +13,7 @@ import (
 	cluster "github.com/xpg-project/provider-postgresql/apis/cluster/postgresql/v1alpha1"
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	namespaced "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
 
@@ -24,11 +25,11 @@ var levelMessages = map[policy.Level]string{
 	policy.Unreadable: "the provider cannot read Namespaces, so resources without their own reconcile policy are neither written nor deleted",
 }
 
-func (r *reconciler) setPolicyLevel(ctx context.Context, config connection.Config) {
+func (r *reconciler) setPolicyLevel(ctx context.Context, w requeue.Waiter, config connection.Config) {
 	if _, ok := config.(*cluster.ProviderConfig); ok {
 		return // Its resources have no Namespace.
 	}
-	level := r.Policy.Namespaces.Level(ctx, cmp.Or(config.GetNamespace(), metav1.NamespaceDefault))
+	level := r.Policy.Namespaces.Level(ctx, w, cmp.Or(config.GetNamespace(), metav1.NamespaceDefault))
 	if level == policy.Unknown {
 		return
 	}

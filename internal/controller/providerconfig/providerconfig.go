@@ -83,7 +83,7 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	ctx = r.queue.Begin(ctx, req)
+	w := r.queue.Begin(req)
 	counted, err := r.usages.Reconcile(ctx, req)
 	if err != nil {
 		return counted, client.IgnoreNotFound(err)
@@ -95,7 +95,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	ready, next := xpv2.Available(), checkInterval
-	if err := r.check(ctx, config); err != nil {
+	if err := r.check(ctx, w, config); err != nil {
 		ready, next = xpv2.Unavailable().WithMessage(err.Error()), r.retries.When(req)
 		ready.Reason = xpv2.ConditionReason(fault.ReasonOf(err))
 	} else {
@@ -104,17 +104,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if counted.RequeueAfter > 0 || meta.WasDeleted(config) {
 		next = min(next, time.Second*5)
 	}
-	r.setPolicyLevel(ctx, config)
+	r.setPolicyLevel(ctx, w, config)
 	config.SetConditions(ready.WithObservedGeneration(config.GetGeneration()))
 	r.Health.Include(ctx, r.gvk, config)
 	return reconcile.Result{RequeueAfter: next}, client.IgnoreNotFound(r.client.Status().Update(ctx, config))
 }
 
-func (r *reconciler) check(ctx context.Context, config connection.Config) error {
+func (r *reconciler) check(ctx context.Context, w requeue.Waiter, config connection.Config) error {
 	if err := tenancy.CheckSelectors(config); err != nil {
 		return err
 	}
-	l, err := r.Logins.Login(ctx, config)
+	l, err := r.Logins.Login(ctx, w, config)
 	if err != nil {
 		return err
 	}

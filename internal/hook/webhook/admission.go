@@ -49,35 +49,35 @@ func (p phase) bindings(hooks []*hook.Hook) (all []binding) {
 	return all
 }
 
-type urlKey struct{}
-
-// The request's context ends, and the run with it, when the API server stops waiting.
+// admissionHandler serves every binding of a phase. The URL says which one is called.
 func (w *Webhooks) admissionHandler(p phase) http.Handler {
-	return &admission.Webhook{
-		WithContextFunc: func(ctx context.Context, r *http.Request) context.Context {
-			return context.WithValue(ctx, urlKey{}, r.URL)
-		},
-		Handler: admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
-			called := ctx.Value(urlKey{}).(*url.URL)
-			name, own := path.Base(called.Path), w.self.made(ctx, req)
-			if own {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, patience(called.Query().Get("timeout")))
-				defer cancel()
-			}
-			response, err := w.admit(ctx, p, name, req)
-			if err == nil {
-				return response
-			}
-			switch w.o.Log.Error(err, "An admission hook failed", "binding", name); {
-			case own:
-				return admission.Allowed("")
-			case errors.Is(err, hook.ErrNoReply):
-				return admission.Errored(http.StatusInternalServerError, hook.ErrNoReply)
-			default:
-				return admission.Denied(hookFailed)
-			}
-		}),
+	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		(&admission.Webhook{Handler: w.answer(p, r.URL)}).ServeHTTP(out, r)
+	})
+}
+
+// answer runs the binding that was called. The request's context ends, and the
+// run with it, when the API server stops waiting.
+func (w *Webhooks) answer(p phase, called *url.URL) admission.HandlerFunc {
+	return func(ctx context.Context, req admission.Request) admission.Response {
+		name, own := path.Base(called.Path), w.self.made(ctx, req)
+		if own {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, patience(called.Query().Get("timeout")))
+			defer cancel()
+		}
+		response, err := w.admit(ctx, p, name, req)
+		if err == nil {
+			return response
+		}
+		switch w.o.Log.Error(err, "An admission hook failed", "binding", name); {
+		case own:
+			return admission.Allowed("")
+		case errors.Is(err, hook.ErrNoReply):
+			return admission.Errored(http.StatusInternalServerError, hook.ErrNoReply)
+		default:
+			return admission.Denied(hookFailed)
+		}
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package requeue requeues a resource when something that its last pass looked at
-// changes, so that nothing has to wait for a poll.
+// Package requeue reconciles a resource again as soon as something that it
+// depends on changes, so that it does not have to wait for the next poll.
 package requeue
 
 import (
@@ -12,26 +12,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// A Key names something that a pass can depend on.
+// A Key names something that a resource can depend on.
 type Key struct{ Kind, Namespace, Name string }
 
-// A Queue is one controller's work queue, as far as a Registry needs it.
+// A Registry knows which resources wait for which keys. The zero value is ready to use.
+type Registry struct {
+	mu sync.Mutex
+	// waiters holds the resource version that each waiter has seen, if any.
+	waiters map[Key]map[Waiter]string
+	keys    map[Waiter][]Key
+}
+
+// A Queue connects one controller's work queue to a Registry.
 type Queue struct {
 	registry *Registry
 	add      func(reconcile.Request)
 }
 
-type waiter struct {
+// A Waiter records what one resource depends on. The zero value waits for
+// nothing, and is for callers that are not part of a reconcile.
+type Waiter struct {
 	queue   *Queue
 	request reconcile.Request
-}
-
-// A Registry knows who waits for what. The zero value is ready to use.
-type Registry struct {
-	mu sync.Mutex
-	// waiters holds the resource version that each waiter has seen, if any.
-	waiters map[Key]map[waiter]string
-	keys    map[waiter][]Key
 }
 
 // Queue returns a queue, and the source that a controller must watch to feed it.
@@ -43,45 +45,42 @@ func (r *Registry) Queue() (*Queue, source.Source) {
 	})
 }
 
-type contextKey struct{}
-
-// Begin starts a pass. It forgets what the last one depended on, and returns
-// the context through which On records this one's needs.
-func (q *Queue) Begin(ctx context.Context, req reconcile.Request) context.Context {
-	r, w := q.registry, waiter{q, req}
+// Begin starts a reconcile. It forgets what the previous one depended on, and
+// returns the Waiter with which this one records its own dependencies.
+func (q *Queue) Begin(req reconcile.Request) Waiter {
+	r, w := q.registry, Waiter{q, req}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, k := range r.keys[w] {
 		r.drop(k, w)
 	}
 	delete(r.keys, w)
-	return context.WithValue(ctx, contextKey{}, w)
+	return w
 }
 
-func (r *Registry) drop(k Key, w waiter) {
+func (r *Registry) drop(k Key, w Waiter) {
 	if delete(r.waiters[k], w); len(r.waiters[k]) == 0 {
 		delete(r.waiters, k)
 	}
 }
 
-// On asks for another pass when k changes. Call it before reading k, or a
+// On asks for another reconcile when k changes. Call it before reading k, or a
 // change in between is missed.
-func On(ctx context.Context, k Key) { After(ctx, k, "") }
+func (w Waiter) On(k Key) { w.After(k, "") }
 
 // After is On for changes later than a resource version.
-func After(ctx context.Context, k Key, version string) {
-	w, ok := ctx.Value(contextKey{}).(waiter)
-	if !ok {
+func (w Waiter) After(k Key, version string) {
+	if w.queue == nil {
 		return
 	}
 	r := w.queue.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiters == nil {
-		r.waiters, r.keys = map[Key]map[waiter]string{}, map[waiter][]Key{}
+		r.waiters, r.keys = map[Key]map[Waiter]string{}, map[Waiter][]Key{}
 	}
 	if r.waiters[k] == nil {
-		r.waiters[k] = map[waiter]string{}
+		r.waiters[k] = map[Waiter]string{}
 	}
 	if _, known := r.waiters[k][w]; !known {
 		r.keys[w] = append(r.keys[w], k)
@@ -89,17 +88,18 @@ func After(ctx context.Context, k Key, version string) {
 	r.waiters[k][w] = version
 }
 
-// Off undoes On, for a pass that is about to change k itself.
-func Off(ctx context.Context, k Key) {
-	if w, ok := ctx.Value(contextKey{}).(waiter); ok {
-		r := w.queue.registry
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.drop(k, w)
+// Off undoes On, for a reconcile that is about to change k itself.
+func (w Waiter) Off(k Key) {
+	if w.queue == nil {
+		return
 	}
+	r := w.queue.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.drop(k, w)
 }
 
-// Fire requeues those who wait for k and have not seen this version of it.
+// Fire requeues the resources that wait for k and have not seen this version of it.
 // An empty version requeues them all.
 func (r *Registry) Fire(k Key, version string) {
 	r.mu.Lock()

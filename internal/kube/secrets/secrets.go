@@ -20,7 +20,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
-// A Cache serves Secrets, and wakes the passes that read one when it changes.
+// A Cache serves Secrets, and requeues the waiters that read one when it changes.
 type Cache struct {
 	watched client.Reader
 	api     client.Client
@@ -85,8 +85,8 @@ func (c *Cache) hold(name types.NamespacedName, s *corev1.Secret) {
 }
 
 // Find returns a Secret that the caller must not change, or nil if there is none.
-func (c *Cache) Find(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
-	requeue.On(ctx, key(name))
+func (c *Cache) Find(ctx context.Context, w requeue.Waiter, name types.NamespacedName) (*corev1.Secret, error) {
+	w.On(key(name))
 	c.mu.Lock()
 	held := c.held[name]
 	c.mu.Unlock()
@@ -98,7 +98,7 @@ func (c *Cache) Find(ctx context.Context, name types.NamespacedName) (*corev1.Se
 	}
 	if err == nil && held != nil {
 		if order, err := resourceversion.CompareResourceVersion(held.ResourceVersion, latest.ResourceVersion); err == nil && order >= 0 {
-			requeue.After(ctx, key(name), held.ResourceVersion)
+			w.After(key(name), held.ResourceVersion)
 			return held, nil
 		}
 	}
@@ -110,14 +110,14 @@ func (c *Cache) Find(ctx context.Context, name types.NamespacedName) (*corev1.Se
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot get Secret %s: %w", name, err)
 	}
-	requeue.After(ctx, key(name), s.ResourceVersion)
+	w.After(key(name), s.ResourceVersion)
 	c.hold(name, s)
 	return s, nil
 }
 
 // Get is Find for a Secret that must exist. Field is what refers to it.
-func (c *Cache) Get(ctx context.Context, name types.NamespacedName, field string) (*corev1.Secret, error) {
-	s, err := c.Find(ctx, name)
+func (c *Cache) Get(ctx context.Context, w requeue.Waiter, name types.NamespacedName, field string) (*corev1.Secret, error) {
+	s, err := c.Find(ctx, w, name)
 	if s == nil && err == nil {
 		err = fault.SecretNotFound.Errorf("Secret %q does not exist; create it or change %s", name, field)
 	}
@@ -125,8 +125,8 @@ func (c *Cache) Get(ctx context.Context, name types.NamespacedName, field string
 }
 
 // Value returns one key of a Secret, which must not be empty, and the Secret's Version.
-func (c *Cache) Value(ctx context.Context, name types.NamespacedName, key, field string) (value []byte, version string, err error) {
-	s, err := c.Get(ctx, name, field)
+func (c *Cache) Value(ctx context.Context, w requeue.Waiter, name types.NamespacedName, key, field string) (value []byte, version string, err error) {
+	s, err := c.Get(ctx, w, name, field)
 	if err != nil {
 		return nil, "", err
 	}
@@ -143,9 +143,9 @@ func Version(s *corev1.Secret) string { return string(s.UID) + "/" + s.ResourceV
 
 // Write creates a Secret, or updates one that has a resource version. The cache
 // keeps s, so the caller must not change it afterwards.
-func (c *Cache) Write(ctx context.Context, s *corev1.Secret) (err error) {
+func (c *Cache) Write(ctx context.Context, w requeue.Waiter, s *corev1.Secret) (err error) {
 	name := client.ObjectKeyFromObject(s)
-	requeue.Off(ctx, key(name))
+	w.Off(key(name))
 	if s.ResourceVersion == "" {
 		err = c.api.Create(ctx, s)
 	} else {
@@ -155,13 +155,13 @@ func (c *Cache) Write(ctx context.Context, s *corev1.Secret) (err error) {
 		return fmt.Errorf("cannot write Secret %s: %w", name, err)
 	}
 	c.hold(name, s)
-	requeue.After(ctx, key(name), s.ResourceVersion)
+	w.After(key(name), s.ResourceVersion)
 	return nil
 }
 
 // Delete removes a Secret, unless it was replaced since it was read.
-func (c *Cache) Delete(ctx context.Context, s *corev1.Secret) error {
-	requeue.Off(ctx, key(client.ObjectKeyFromObject(s)))
+func (c *Cache) Delete(ctx context.Context, w requeue.Waiter, s *corev1.Secret) error {
+	w.Off(key(client.ObjectKeyFromObject(s)))
 	if err := client.IgnoreNotFound(c.api.Delete(ctx, s, client.Preconditions{UID: &s.UID})); err != nil {
 		return fmt.Errorf("cannot delete Secret %s: %w", client.ObjectKeyFromObject(s), err)
 	}
