@@ -2,6 +2,7 @@ package generate
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,13 +11,22 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
+// The API server prices a rule by the most times that it could run, and refuses
+// a CRD that costs too much. So lists of objects, and what is in them, are bounded.
+const (
+	// maxObjects is also PostgreSQL's limit on a function's arguments.
+	maxObjects = 100
+	// maxInnerItems bounds a list or map inside each of those objects.
+	maxInnerItems = 64
+)
+
 func addAdmission(root *props, k *kind.Kind) {
 	for _, f := range k.Fields {
 		if f.Has(kind.Status) {
 			continue
 		}
 		for _, block := range []string{"spec.forProvider.", "spec.initProvider."} {
-			edit(root, block+f.JSONName(), func(p *props) { constrain(p, f) })
+			edit(root, block+f.JSONName(), func(p *props) { constrain(p, f, kind.MaxItems) })
 		}
 		if f.Has(kind.Required) {
 			edit(root, "spec", func(spec *props) { require(spec, f) })
@@ -36,19 +46,22 @@ func rule(p *props, rule, message string) {
 	p.XValidations = append(p.XValidations, extv1.ValidationRule{Rule: rule, Message: message})
 }
 
-func constrain(p *props, f kind.Field) {
+func constrain(p *props, f kind.Field, maxItems int64) {
 	switch {
 	case f.Fields != nil:
-		p.MaxItems = new(int64(100)) // PostgreSQL's limit on arguments.
+		p.MaxItems = new(int64(maxObjects))
 		for _, inner := range f.Fields {
-			edit(p.Items.Schema, inner.JSONName(), func(p *props) { constrain(p, inner) })
+			edit(p.Items.Schema, inner.JSONName(), func(p *props) { constrain(p, inner, maxInnerItems) })
+			if inner.Has(kind.Required) {
+				requireInItem(p.Items.Schema, inner)
+			}
 		}
 	case f.Format == nil:
 	case p.Type == "array":
-		p.MaxItems, p.Items.Schema.MinLength = new(int64(kind.MaxItems)), new(int64(1))
+		p.MaxItems, p.Items.Schema.MinLength = new(maxItems), new(int64(1))
 		constrainText(p.Items.Schema, f.Format)
 	case p.Type == "object":
-		p.MaxProperties = new(int64(kind.MaxItems))
+		p.MaxProperties = new(maxItems)
 		if f.Format.Pattern != nil {
 			rule(p, "self.all(k, k.matches("+strconv.Quote(f.Format.Pattern.String())+"))", "each key must "+f.Format.Must)
 		}
@@ -73,17 +86,37 @@ func require(spec *props, f kind.Field) {
 		ways = append(ways, "!('*' in self.managementPolicies || 'Create' in self.managementPolicies || 'Update' in self.managementPolicies)")
 	}
 	for _, block := range []string{"forProvider", "initProvider"} {
-		for _, suffix := range []string{"", "Ref", "Refs", "Selector"} {
-			if _, ok := spec.Properties[block].Properties[name+suffix]; ok {
-				ways = append(ways, fmt.Sprintf("self.?%s.?%s.hasValue()", block, name+suffix))
-			}
+		for _, field := range spellings(spec.Properties[block], name) {
+			ways = append(ways, fmt.Sprintf("self.?%s.?%s.hasValue()", block, field))
 		}
 	}
-	message := "spec.forProvider." + name + " is required"
-	if f.Ref != nil {
-		message += ", or a reference or selector for it"
+	rule(spec, strings.Join(ways, " || "), "spec.forProvider."+isRequired(f))
+}
+
+func requireInItem(item *props, f kind.Field) {
+	var ways []string
+	for _, field := range spellings(*item, f.JSONName()) {
+		ways = append(ways, "has(self."+field+")")
 	}
-	rule(spec, strings.Join(ways, " || "), message)
+	// Upjet leaves a field that is called like the kind's NameField out of initProvider.
+	if len(ways) > 0 {
+		rule(item, strings.Join(ways, " || "), isRequired(f))
+	}
+}
+
+// spellings returns the properties of parent that can give a field its value.
+func spellings(parent props, name string) []string {
+	return slices.DeleteFunc([]string{name, name + "Ref", name + "Refs", name + "Selector"}, func(field string) bool {
+		_, ok := parent.Properties[field]
+		return !ok
+	})
+}
+
+func isRequired(f kind.Field) string {
+	if f.Ref != nil {
+		return f.JSONName() + " is required, or a reference or selector for it"
+	}
+	return f.JSONName() + " is required"
 }
 
 // freeze refuses to change a field, unless the provider has looked and found no
@@ -98,7 +131,7 @@ func freeze(root *props, f kind.Field) {
 		same = fmt.Sprintf("size(%s) == size(%s)", now, was)
 		for _, inner := range f.Fields {
 			if inner.Has(kind.Immutable) {
-				same += fmt.Sprintf(" && %s.all(i, item, item.%[3]s == %[2]s[i].%[3]s)", now, was, inner.JSONName())
+				same += fmt.Sprintf(" && %s.all(i, item, %s)", now, sameInItem(was+"[i]", inner))
 			}
 		}
 	}
@@ -116,4 +149,16 @@ func freeze(root *props, f kind.Field) {
 		Message:   "is immutable: changing it would replace the object",
 		FieldPath: ".spec.forProvider." + name,
 	})
+}
+
+// sameInItem compares a field of the CEL variable item with that of the item it was.
+func sameInItem(was string, f kind.Field) string {
+	format := "item.%[2]s == %[1]s.%[2]s"
+	switch {
+	case f.Ref != nil:
+		format = "!has(%[1]s.%[2]s) || !has(item.%[2]s) || " + format // A reference may fill it in.
+	case f.Type != 0:
+		format = "has(item.%[2]s) == has(%[1]s.%[2]s) && (!has(item.%[2]s) || " + format + ")"
+	}
+	return fmt.Sprintf(format, was, f.JSONName())
 }

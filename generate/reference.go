@@ -30,18 +30,8 @@ func writeReference() error {
 	b := &strings.Builder{}
 	b.WriteString(referenceIntro)
 	for _, k := range config.Kinds {
-		root, err := namespacedSchema(k.Plural)
-		if err != nil {
+		if err := kindSection(b, k); err != nil {
 			return err
-		}
-		section(b, k.Name, k.Doc)
-		spec, status := root.Properties["spec"].Properties["forProvider"], root.Properties["status"].Properties["atProvider"]
-		for _, f := range k.Fields {
-			from := spec
-			if f.Has(kind.Status) {
-				from = status
-			}
-			fieldRows(b, "", f, from)
 		}
 	}
 
@@ -62,6 +52,23 @@ func writeReference() error {
 	section(b, "ClusterProviderConfig", "It has the fields of a ProviderConfig, and these. See [Security](security.md).")
 	configRows(b, "tenancy.", root.Properties["spec"].Properties["tenancy"])
 	return os.WriteFile(referenceFile, []byte(b.String()), 0o644)
+}
+
+func kindSection(b *strings.Builder, k *kind.Kind) error {
+	root, err := namespacedSchema(k.Plural)
+	if err != nil {
+		return err
+	}
+	section(b, k.Name, k.Doc)
+	spec, status := root.Properties["spec"].Properties["forProvider"], root.Properties["status"].Properties["atProvider"]
+	for _, f := range k.Fields {
+		from := spec
+		if f.Has(kind.Status) {
+			from = status
+		}
+		fieldRows(b, "", f, from)
+	}
+	return nil
 }
 
 func namespacedSchema(plural string) (*props, error) {

@@ -15,7 +15,8 @@ import (
 	"github.com/crossplane/upjet/v2/pkg/pipeline"
 	"github.com/crossplane/upjet/v2/pkg/types"
 
-	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
+	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
 // Paths, from the top of the checkout.
@@ -24,51 +25,59 @@ const (
 	crdFolder  = "package/crds"
 )
 
+// OpenTofu is what reads the Terraform provider's schema.
+type OpenTofu struct {
+	// Binary is the path of tofu, and PluginDir a mirror that has the provider.
+	Binary, PluginDir string
+	// Module is the text of a module that requires the provider.
+	Module string
+}
+
 // Run regenerates everything. The working directory must be the top of the checkout.
-func Run(ctx context.Context) error {
-	schema, err := readSchema(ctx)
+func Run(ctx context.Context, tofu OpenTofu) error {
+	schema, err := tofu.readSchema(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot read the Terraform provider's schema: %w", err)
 	}
-	for _, step := range []func() error{
-		func() error { return os.WriteFile(SchemaFile, schema, 0o644) },
-		clean,
-		func() error { return runUpjet(ctx, schema) },
-		func() error {
-			return goTool(ctx, "controller-gen", "object", "crd", "paths=./apis/...", "output:crd:dir="+crdFolder)
-		},
-		func() error { return goTool(ctx, "angryjet", "generate-methodsets", "./apis/...") },
-		finishCRDs,
-		writeReference,
-	} {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := os.WriteFile(SchemaFile, schema, 0o644); err != nil {
+		return err
 	}
-	return nil
+	if err := clean(); err != nil {
+		return err
+	}
+	if err := writeKinds(ctx, config.Kinds, schema); err != nil {
+		return err
+	}
+	return writeReference()
 }
 
-func readSchema(ctx context.Context) ([]byte, error) {
-	tofu, err := tools.OpenTofu.Install(ctx)
-	if err != nil {
-		return nil, err
+// writeKinds writes the types, controllers and CRDs.
+func writeKinds(ctx context.Context, kinds []*kind.Kind, schema []byte) error {
+	if err := runUpjet(ctx, kinds, schema); err != nil {
+		return err
 	}
-	provider, err := tools.Provider.Install(ctx)
-	if err != nil {
-		return nil, err
+	if err := goTool(ctx, "controller-gen", "object", "crd", "paths=./apis/...", "output:crd:dir="+crdFolder); err != nil {
+		return err
 	}
+	if err := goTool(ctx, "angryjet", "generate-methodsets", "./apis/..."); err != nil {
+		return err
+	}
+	return finishCRDs(kinds)
+}
+
+func (tofu OpenTofu) readSchema(ctx context.Context) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "schema")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(tools.RequireProvider), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(tofu.Module), 0o600); err != nil {
 		return nil, err
 	}
-	if _, err := output(ctx, tofu.Bin("tofu"), "-chdir="+dir, "init", "-plugin-dir", provider.Mirror()); err != nil {
+	if _, err := output(ctx, tofu.Binary, "-chdir="+dir, "init", "-plugin-dir", tofu.PluginDir); err != nil {
 		return nil, err
 	}
-	raw, err := output(ctx, tofu.Bin("tofu"), "-chdir="+dir, "providers", "schema", "-json")
+	raw, err := output(ctx, tofu.Binary, "-chdir="+dir, "providers", "schema", "-json")
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +102,7 @@ func clean() error {
 	return os.RemoveAll(crdFolder)
 }
 
-func runUpjet(ctx context.Context, schema []byte) error {
+func runUpjet(ctx context.Context, kinds []*kind.Kind, schema []byte) error {
 	// Upjet runs goimports from PATH.
 	goimports, err := output(ctx, "go", "tool", "-n", "goimports")
 	if err != nil {
@@ -103,7 +112,7 @@ func runUpjet(ctx context.Context, schema []byte) error {
 		return err
 	}
 	for group, scope := range map[string]types.CRDScope{ClusterGroup: types.CRDScopeCluster, NamespacedGroup: types.CRDScopeNamespaced} {
-		p, err := Provider(schema, group)
+		p, err := providerOf(kinds, schema, group)
 		if err != nil {
 			return err
 		}
