@@ -12,7 +12,12 @@ export GOFLAGS := $(GOFLAGS) -trimpath
 # The engine, and what it is built on, runs under the race detector.
 RACE := ./internal/terraform/... ./internal/concurrency/sharedpool/... ./internal/kube/fairqueue/... ./internal/concurrency/semaphore/... ./internal/kube/requeue/... ./internal/postgres/...
 
-.PHONY: help build package push demo test test-e2e lint generate check-generated bench soak tools clean
+FEATURES ?= ...
+
+# make lint runs go vet.
+TEST := go test -count=1 -vet=off -timeout=30m
+
+.PHONY: help build package push demo test test-race test-unit test-cluster test-e2e lint generate check-generated bench soak tools clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -35,14 +40,23 @@ demo: build ## Run the quickstart on a local stack until Ctrl-C. With EXIT=1, st
 	go build -o bin/demo ./cluster/demo
 	bin/demo $(if $(EXIT),--exit)
 
-# cluster/test runs alone, so that no build starves the servers that it waits for.
-test: tools ## Run the tests, on real servers.
-	CGO_ENABLED=1 go test -race -count=1 $(RACE)
-	go test -count=1 -timeout=30m $$(go list ./... | grep -vxF "$$(go list $(RACE) ./cluster/test)")
-	go test -count=1 -timeout=60m ./cluster/test
+# One step at a time, so that no build starves the servers that a test waits for.
+test: ## Run the tests, on real servers.
+	$(MAKE) test-race
+	$(MAKE) test-unit
+	$(MAKE) test-cluster
+
+test-race: tools ## Run the tests of concurrent code, under the race detector.
+	CGO_ENABLED=1 $(TEST) -race $(RACE)
+
+test-unit: tools ## Run the other tests outside cluster/test.
+	$(TEST) $$(go list ./... | grep -vxF "$$(go list $(RACE) ./cluster/test/...)")
+
+test-cluster: tools ## Run the provider's binary against an API server. FEATURES picks folders of cluster/test.
+	$(TEST) -p 3 $(FEATURES:%=./cluster/test/%)
 
 test-e2e: tools ## Install the package with real Crossplane, and compose with it.
-	go test -count=1 -timeout=60m -tags e2e -run TestE2E ./cluster/test
+	$(TEST) -timeout=60m -tags e2e ./cluster/test/e2e
 
 # The linter's cache holds absolute paths. Shared with a checkout that is gone,
 # it reports generated files and ignores nolint comments.

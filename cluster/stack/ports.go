@@ -16,15 +16,20 @@ const (
 	firstPort, lastPort = 12000, 32767
 )
 
-var issuedPorts sync.Map
+// reservations keeps each socket from the garbage collector, which would close it.
+var reservations sync.Map
 
-// FreePort returns a loopback port that is free, and that it has not returned before.
+// FreePort returns a loopback port that is free, and that it has returned to no running process.
 func FreePort(ctx context.Context) (port int, err error) {
 	for range 1000 {
 		port = firstPort + rand.IntN(lastPort-firstPort+1) //nolint:gosec // It only keeps stacks apart.
-		if _, issued := issuedPorts.LoadOrStore(port, true); issued {
+		// The TCP port is open to anyone until its server starts, and while it
+		// restarts. Holding the UDP port of that number keeps other stacks off it.
+		var reservation net.PacketConn
+		if reservation, err = new(net.ListenConfig).ListenPacket(ctx, "udp", address(port)); err != nil {
 			continue
 		}
+		reservations.Store(port, reservation)
 		var l net.Listener
 		if l, err = new(net.ListenConfig).Listen(ctx, "tcp", address(port)); err == nil {
 			return port, l.Close()

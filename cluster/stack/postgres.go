@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,6 +37,8 @@ type PostgresOptions struct {
 	// SystemID, if set, has the server copied instead of initialised, which saves
 	// a second. Two servers with the same one are clones of each other.
 	SystemID uint64
+	// LabelProvider loads a security label provider named anon. It needs a C compiler.
+	LabelProvider bool
 }
 
 // Postgres is a PostgreSQL server on loopback that demands SCRAM logins.
@@ -66,7 +69,7 @@ func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres
 	}
 	pg := &Postgres{
 		Prefix: prefix, Host: loopback, Port: port, Password: rand.Text(),
-		stack: s, dir: s.path("postgres-" + strconv.Itoa(port)), settings: o.Settings,
+		stack: s, dir: s.path("postgres-" + strconv.Itoa(port)), settings: slices.Clone(o.Settings),
 	}
 	s.say("Starting %s on %s", o.Version.Name, address(port))
 	if o.SystemID != 0 {
@@ -76,6 +79,9 @@ func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres
 	}
 	for name, data := range o.Files {
 		err = cmp.Or(err, pg.write(filepath.Join("data", name), data))
+	}
+	if err == nil && o.LabelProvider {
+		err = pg.addLabelProvider(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot initialise PostgreSQL: %w", err)

@@ -36,6 +36,8 @@ type Stack struct {
 
 	// originals has, for each version, the function that makes what is copied.
 	originals sync.Map
+	// labelProviders has, for each version, the function that compiles the library.
+	labelProviders sync.Map
 
 	mu        sync.Mutex
 	processes []*Process
@@ -56,16 +58,29 @@ func StartAudited(ctx context.Context, progress io.Writer) (*Stack, error) {
 	return start(ctx, &Stack{progress: progress, audited: true})
 }
 
+// StartEmpty makes a stack that has only its folder, for tests that need
+// StartPostgres and no API server.
+func StartEmpty() (*Stack, error) {
+	s := &Stack{progress: io.Discard}
+	if err := s.makeFolder(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Stack) makeFolder() (err error) {
+	if s.Root, err = tools.Root(); err != nil {
+		return err
+	}
+	s.Dir, err = os.MkdirTemp("", "xpg")
+	return err
+}
+
 func start(ctx context.Context, s *Stack) (*Stack, error) {
-	root, err := tools.Root()
+	err := s.makeFolder()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "xpg")
-	if err != nil {
-		return nil, err
-	}
-	s.Root, s.Dir = root, dir
 	var options PostgresOptions
 	if s.audited {
 		options.Settings = []string{"log_connections=authorization"}

@@ -1,0 +1,91 @@
+package concurrency
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+)
+
+func awaitAsync(f *harness.Fixture, u harness.Object, typ, reason string) {
+	f.Helper()
+	f.Await(u, typ+" "+reason, func() bool { return stack.Condition(u, typ).Reason == reason })
+}
+
+func TestSlowOperationHoldsNoWorker(t *testing.T) {
+	f := harness.Alone(t, harness.Setting{})
+	harness.RestartProvider(t, "--max-concurrent-reconciles=1")
+	// The uncommitted name makes a second CREATE ROLE wait.
+	release := f.Hold("CREATE ROLE slow")
+	slow := f.Create("Role", "slow", "")
+	f.AwaitLockWaiters(1)
+	awaitAsync(f, slow, "AsyncOperation", "Ongoing")
+	f.Condition(f.Failing(slow, "Applying"), "Ready", "Creating")
+
+	f.Apply("Role", "quick", "")
+	release()
+	awaitAsync(f, f.Ready(slow), "AsyncOperation", "Finished")
+	awaitAsync(f, slow, "LastAsyncOperation", "Success")
+	f.Catalog("postgres", harness.LimitOf, "-1", "slow")
+}
+
+// keepEditing changes a label over and over, so that the provider's writes meet conflicts.
+func keepEditing(f *harness.Fixture, u harness.Object) (stop func()) {
+	ctx, cancel := context.WithCancel(f.Context())
+	var editor sync.WaitGroup
+	u = u.DeepCopy()
+	editor.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			err := harness.Local.Client.Patch(ctx, u, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"edit": "%d"}}}`, i)))
+			if err != nil && ctx.Err() == nil {
+				f.Error(err)
+				return
+			}
+		}
+	})
+	f.Cleanup(editor.Wait)
+	return cancel
+}
+
+func TestSlowFailureIsReportedAndRetried(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{})
+	release := f.Hold("CREATE ROLE slow")
+	u := f.Create("Role", "slow", "")
+	f.AwaitLockWaiters(1)
+	awaitAsync(f, u, "AsyncOperation", "Ongoing")
+
+	calm := keepEditing(f, u)
+	f.SQL("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
+	awaitAsync(f, u, "LastAsyncOperation", "AsyncCreateFailure")
+	f.Failing(u, "ServerBusy", "canceling statement")
+	calm()
+	// The retry waits on the lock again, and proves nothing yet.
+	awaitAsync(f, u, "AsyncOperation", "Ongoing")
+	f.Failing(u, "ServerBusy")
+
+	release()
+	f.Ready(u)
+}
+
+func TestQuickOperationTakesOnePass(t *testing.T) {
+	f := harness.Alone(t, harness.Setting{})
+	metric := f.Metrics()
+	f.Apply("Role", "warm", "") // This one starts the plugin.
+	// On a busy machine a create may not be quick, and then rightly takes two.
+	var took []int
+	for i := 0; !slices.Contains(took, 1); i++ {
+		if i == 3 {
+			t.Fatalf("the creates took %v passes", took)
+		}
+		before := f.RolePassesAtRest(metric)
+		f.Apply("Role", fmt.Sprint("r", i), "login: true", fmt.Sprintf("spec: {writeConnectionSecretToRef: {name: r%d}}", i))
+		took = append(took, f.RolePassesAtRest(metric)-before)
+	}
+}

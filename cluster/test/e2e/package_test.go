@@ -1,0 +1,336 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/config"
+)
+
+// TestE2E follows one install from its first day to its removal.
+func TestE2E(t *testing.T) {
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"Install", installWithCrossplanesRights},
+		{"TwoKindsActivated", twoKindsActivated},
+		{"AllKindsActivated", allKindsActivated},
+		{"WebhookWithoutRights", podWebhookWithoutRights},
+		{"RotationWithoutRights", rotateWithoutRights},
+		{"InstallManifest", installWholeManifest},
+		{"Webhook", podWebhook},
+		{"AppDatabase", composeAppDatabase},
+		{"RotationUnderLoad", rotateUnderLoad},
+		{"Rotation", rotateWorkloads},
+		{"Upgrade", upgradeQuietly},
+		{"LuaHook", luaHook},
+		{"Faults", surviveFaults},
+		{"Remove", removeProvider},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+func installWithCrossplanesRights(t *testing.T) {
+	f := platform(t)
+	image := pushProvider(f, "v0.1.0")
+	objects := installManifest(f, "                - --require-namespace-policy\n", "")
+	activate(f, "roles.postgresql.m.crossplane.io, databases.postgresql.m.crossplane.io")
+	install(f, harness.Find(objects, "DeploymentRuntimeConfig", "provider-postgresql"), harness.Find(objects, "Provider", "provider-postgresql"))
+	healthy(f, harness.Find(objects, "Provider", "provider-postgresql"))
+
+	pod := providerPod(f, image)
+	security := pod.Spec.Containers[0].SecurityContext
+	if pod.Spec.ServiceAccountName != "provider-postgresql" || *security.RunAsUser != 2000 || !*security.ReadOnlyRootFilesystem {
+		t.Errorf("the pod runs as %s with %v", pod.Spec.ServiceAccountName, security)
+	}
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+pod.Status.PodIP+":8081"+pod.Spec.Containers[0].LivenessProbe.HTTPGet.Path, nil)
+	f.Must(err)
+	rsp, err := http.DefaultClient.Do(req)
+	f.Must(err)
+	defer rsp.Body.Close()
+	if rsp.StatusCode != http.StatusOK {
+		t.Errorf("the liveness probe got %s", rsp.Status)
+	}
+}
+
+var loggedError = regexp.MustCompile(`"level":"error".*`)
+
+// quiet checks that the provider logs no error from now on, and does not restart.
+func quiet(f *harness.Fixture, pod corev1.Pod) (check func()) {
+	offset := len(providerLog(pod))
+	return func() {
+		f.Helper()
+		if errors := loggedError.FindAllString(providerLog(pod)[offset:], -1); len(errors) > 0 {
+			f.Errorf("the provider logged:\n%s", strings.Join(errors, "\n"))
+		}
+		if now := providerPod(f, ""); now.UID != pod.UID || now.Status.ContainerStatuses[0].RestartCount != pod.Status.ContainerStatuses[0].RestartCount {
+			f.Errorf("the provider has restarted:\n%s", providerLog(pod))
+		}
+	}
+}
+
+// awaitControllers waits until just that many managed kinds have a controller.
+func awaitControllers(f *harness.Fixture, pod corev1.Pod, want int) {
+	f.Helper()
+	f.Eventually(func() string {
+		if got := f.MetricsAt(pod.Status.PodIP + ":8082/metrics")(`controller_runtime_max_concurrent_reconciles\{controller="managed/`); got != want {
+			return fmt.Sprintf("%d controllers run, want %d", got, want)
+		}
+		return ""
+	})
+}
+
+func twoKindsActivated(t *testing.T) {
+	pod := providerPod(platform(t), "")
+	awaitControllers(platform(t), pod, 2)
+	f := harness.NewFixture(t, harness.Setting{})
+	defer quiet(f, pod)()
+	if err := f.TryCreate(f.Resource("Schema", "s", "")); err == nil {
+		t.Error("Schema is served")
+	}
+	resources := f.CreateNamed("shop", "Database $ ownerRef: {name: $}", "Role $ login: true, connectionDatabase: $, roles: []")
+	if out, err := f.PSQL(f.Secret("shop")["uri"], "CREATE TABLE t ()"); err != nil {
+		t.Error(out)
+	}
+	f.Delete(f.Failing(f.Create("Role", "early", "searchPathRefs: [{name: s}]"), "WaitingForReference", "Schema", "not activated"))
+
+	// Over many passes and looks for new kinds, nothing is logged.
+	lines := providerLog(pod)
+	metric := f.MetricsAt(pod.Status.PodIP + ":8082/metrics")
+	for _, u := range resources {
+		f.Annotate(u, "crossplane.io/poll-interval", "1s")
+	}
+	passes := metric(harness.RolePasses)
+	f.Eventually(func() string {
+		if metric(harness.RolePasses) < passes+12 {
+			return "too few passes"
+		}
+		return ""
+	})
+	if more := strings.TrimPrefix(providerLog(pod), lines); more != "" {
+		t.Errorf("the provider logged:\n%s", more)
+	}
+	f.DeleteAll(resources...)
+	f.Catalog("postgres", "SELECT rolname FROM pg_roles WHERE rolname = 'shop'", "")
+}
+
+func allKindsActivated(t *testing.T) {
+	f := harness.NewFixture(t, harness.WithLabelProvider(harness.Setting{}))
+	pod := providerPod(f, "")
+	defer quiet(f, pod)()
+	activate(platform(t), `"*.postgresql.m.crossplane.io", "*.postgresql.crossplane.io"`)
+	awaitControllers(f, pod, 2*len(config.Kinds))
+	f.Condition(f.DefaultConfig(), "NamespacePolicy", "Off")
+
+	cluster := f.Neighbour(true, nil)
+	cluster.Delete(cluster.Apply("Role", "wide", ""))
+	f.RunExamples()
+	if n := strings.Count(providerLog(pod), "policy of Namespaces is off"); n != 1 {
+		t.Errorf("the provider said %d times that it lacks a right", n)
+	}
+}
+
+func installWholeManifest(t *testing.T) {
+	f := platform(t)
+	install(f, installManifest(f)...)
+	providerPod(f, "--require-namespace-policy")
+	installAppDatabase(f)
+	f = harness.NewFixture(t, harness.Setting{})
+	f.Condition(f.DefaultConfig(), "NamespacePolicy", "Enabled")
+}
+
+// sharedServer has the ClusterProviderConfig that resources use by default.
+func sharedServer(t *testing.T, s harness.Setting) *harness.Fixture {
+	f := harness.NewFixture(t, s)
+	config := f.NewClusterConfig("metadata: {name: default}")
+	f.Condition(config, "Ready", "Available")
+	return f
+}
+
+func appDatabase(f *harness.Fixture, more string) harness.Object {
+	f.Helper()
+	u := f.Read("examples/appdatabase/orders.yaml")[0]
+	u.SetNamespace(f.NS)
+	install(f, u)
+	if more != "" {
+		f.Patch(u, more)
+	}
+	return f.Await(u, "Ready", func() bool { return stack.Ready(u) })
+}
+
+func parts(f *harness.Fixture) (parts []harness.Object) {
+	for _, kind := range []string{"Credential", "Role", "Database", "Schema", "Extension", "Grant", "GrantRole", "DefaultPrivileges"} {
+		for _, u := range list(f, "postgresql.m.crossplane.io/v1alpha1", kind, client.InNamespace(f.NS)) {
+			parts = append(parts, &u)
+		}
+	}
+	return parts
+}
+
+func deleteComposite(f *harness.Fixture, u harness.Object, how metav1.DeletionPropagation) {
+	f.Helper()
+	parts := parts(f)
+	f.Must(harness.Local.Client.Delete(f.Context(), u, client.PropagationPolicy(how)))
+	for _, part := range append(parts, u) {
+		f.Gone(part)
+	}
+}
+
+func secretVersions(f *harness.Fixture) map[string]string {
+	versions := map[string]string{}
+	for _, s := range list(f, "v1", "Secret", client.InNamespace(f.NS)) {
+		versions[s.GetName()] = s.GetResourceVersion()
+	}
+	return versions
+}
+
+func wantSQL(f *harness.Fixture, secret, query, want string) {
+	f.Helper()
+	if out, _ := f.PSQL(f.Secret(secret)["uri"], query); !strings.Contains(out, want) {
+		f.Errorf("%s as %s gave %q, want %q", query, secret, out, want)
+	}
+}
+
+func composeAppDatabase(t *testing.T) {
+	for how, s := range map[metav1.DeletionPropagation]harness.Setting{metav1.DeletePropagationBackground: {}, metav1.DeletePropagationForeground: {Limited: true}} {
+		t.Run(string(how), func(t *testing.T) {
+			f := sharedServer(t, s)
+			defer quiet(f, providerPod(f, ""))()
+			asItWas := f.Unchanged()
+			team, neighbour := f.Tenant(), f.Tenant()
+			orders, theirs := appDatabase(team, ""), appDatabase(neighbour, "")
+
+			wantSQL(team, "orders-rw", "CREATE TABLE orders (id serial, email citext); INSERT INTO orders (email) VALUES ('A@example.com')", "INSERT 0 1")
+			wantSQL(team, "orders-ro", "SELECT email, last_value FROM orders, orders_id_seq WHERE email = 'a@example.com'", "A@example.com|1")
+			for _, write := range []string{"DELETE FROM orders", "CREATE TABLE t ()", "CREATE TEMP TABLE t ()", "SELECT nextval('orders_id_seq')"} {
+				wantSQL(team, "orders-ro", write, "permission denied")
+			}
+			database, login := harness.Field(orders, "status.database"), neighbour.Secret(harness.Field(theirs, "status.readWriteSecret"))
+			f.Catalog(database, "SELECT schemaname, tableowner FROM pg_tables WHERE tablename = 'orders'", "app|"+database+"_owner")
+			if f.CanLogIn(login["username"], login["password"], database) {
+				t.Error("the neighbour can connect")
+			}
+
+			team.Rotate(team.Get(team.Manifest("Credential", "orders-rw")))
+			wantSQL(team, "orders-rw", "ALTER TABLE orders ADD note text", "ALTER TABLE")
+
+			deleteComposite(team, orders, how)
+			deleteComposite(neighbour, theirs, how)
+			asItWas()
+			if left := secretVersions(team); len(left) > 0 {
+				t.Errorf("Secrets are left: %v", left)
+			}
+		})
+	}
+
+	t.Run("DetachAndAdopt", detachAndAdopt)
+	t.Run("Refused", refuseAppDatabase)
+}
+
+func detachAndAdopt(t *testing.T) {
+	// No role's name may start as this namespace's does.
+	team := sharedServer(t, harness.Setting{}).TenantNamed("pg")
+	orders := appDatabase(team, "spec: {reconcilePolicy: manage}")
+	awaitPolicy := func(want string) {
+		team.Eventually(func() string {
+			if slices.ContainsFunc(parts(team), func(u harness.Object) bool { return u.GetAnnotations()[harness.PolicyKey] != want }) {
+				return "a part lacks the policy " + want
+			}
+			return ""
+		})
+	}
+	awaitPolicy("manage")
+	team.Annotate(orders, harness.PolicyKey, "detach-on-delete")
+	awaitPolicy("detach-on-delete")
+	wantSQL(team, "orders-rw", "CREATE TABLE kept AS SELECT 'still here'", "SELECT 1")
+	deleteComposite(team, orders, metav1.DeletePropagationForeground)
+	orders = appDatabase(team, harness.Adopt)
+	wantSQL(team, "orders-ro", "TABLE kept", "still here")
+	deleteComposite(team, orders, metav1.DeletePropagationBackground)
+}
+
+// refuseAppDatabase uses an unconfined config, so only the composition protects what exists.
+func refuseAppDatabase(t *testing.T) {
+	f := harness.NewFixture(t, harness.Setting{})
+	f.SQL("CREATE DATABASE legacy", "CREATE DATABASE taken", "CREATE ROLE taken_owner", "CREATE ROLE taken_reader")
+	f.SQLIn("legacy", "CREATE EXTENSION citext")
+	asItWas := f.Unchanged()
+	for database, refused := range map[string]harness.Object{"legacy": f.Manifest("Database", "legacy-database"), "taken": f.Manifest("Role", "taken-owner")} {
+		u := f.Read("examples/appdatabase/orders.yaml", "orders", database, "spec:", "spec:\n  database: "+database+"\n  providerConfigRef: {kind: ProviderConfig}\n  reconcilePolicy: skip")[0]
+		u.SetNamespace(f.NS)
+		install(f, u)
+		f.Await(u, "composed", func() bool { return harness.Current(u, "Synced").Status == metav1.ConditionTrue })
+		for _, part := range parts(f) {
+			f.Reconcile(part)
+		}
+		f.Annotate(u, harness.PolicyKey, "manage")
+		f.Eventually(func() string {
+			if err := harness.Local.Client.Get(t.Context(), client.ObjectKeyFromObject(refused), refused); err != nil {
+				return err.Error()
+			}
+			return ""
+		})
+		f.Failing(refused, "AlreadyExists")
+		for _, part := range parts(f) {
+			if part.GetKind() != "Role" && part.GetName() != refused.GetName() {
+				t.Errorf("it has made %s", harness.Describe(part))
+			}
+		}
+		deleteComposite(f, u, metav1.DeletePropagationBackground)
+		asItWas()
+	}
+}
+
+func upgradeQuietly(t *testing.T) {
+	f := sharedServer(t, harness.Setting{})
+	team := f.Tenant()
+	orders := appDatabase(team, "")
+	image := pushProvider(f, "v0.1.1")
+	unwritten, secrets := f.Unwritten(), secretVersions(team)
+
+	provider := harness.Find(installManifest(f), "Provider", "provider-postgresql")
+	healthy(f, f.Patch(provider, fmt.Sprintf("spec: {package: %q}", image)))
+	providerPod(f, image)
+	f.Settled(parts(team)...)
+	unwritten()
+	if now := secretVersions(team); len(now) != 4 || !maps.Equal(now, secrets) {
+		t.Errorf("the Secrets were %v and are %v", secrets, now)
+	}
+	wantSQL(team, "orders-rw", "SELECT 'works'", "works")
+	deleteComposite(team, orders, metav1.DeletePropagationBackground)
+}
+
+func removeProvider(t *testing.T) {
+	f := platform(t)
+	f.DeleteAll(f.Read("examples/appdatabase/install.yaml")...)
+	f.DeleteAll(installManifest(f)...)
+	f.Eventually(func() string {
+		left := list(f, "v1", "Pod", client.InNamespace(f.NS))
+		for _, crd := range list(f, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
+			if strings.Contains(crd.GetName(), ".postgresql.") {
+				left = append(left, crd)
+			}
+		}
+		if len(left) > 0 {
+			return fmt.Sprint(len(left), " are left, like ", left[0].GetKind(), " ", left[0].GetName())
+		}
+		return ""
+	})
+}

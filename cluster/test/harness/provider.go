@@ -1,0 +1,98 @@
+package harness
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+)
+
+var (
+	// Binary is the path of the provider's binary.
+	Binary string
+	// Provider is the provider that was started last.
+	Provider *stack.Process
+
+	// kubeconfig, if set, takes the place of the stack's for the provider.
+	kubeconfig string
+	// unusual is set while the provider is stopped, or has the flags or rights of some test.
+	unusual bool
+	// providerIsDue has the next fixture start the usual provider. Waiting until
+	// then saves a start between two tests that each bring their own flags.
+	providerIsDue bool
+	starting      sync.Mutex
+)
+
+func startIfDue(t *testing.T) {
+	t.Helper()
+	starting.Lock()
+	defer starting.Unlock()
+	if providerIsDue {
+		startProvider(t)
+	}
+}
+
+func startProvider(t *testing.T, args ...string) {
+	t.Helper()
+	env := []string{
+		// These would crash or misdirect the provider or its plugin if they got through.
+		"PGSERVICE=none", "PGPASSWORD=wrong", "PGPORT=1", "PGOPTIONS=-c default_transaction_read_only=on",
+		"GORACE=log_path=" + raceLog(),
+	}
+	if kubeconfig != "" {
+		env = append(env, "KUBECONFIG="+kubeconfig)
+	}
+	p, err := Local.StartProvider(context.Background(), stack.Provider{Binary: Binary, Args: append([]string{"--drift-interval=0"}, args...), Env: env})
+	if p != nil {
+		Provider = p
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	providerIsDue, unusual = false, len(args) > 0 || kubeconfig != ""
+}
+
+// StopProvider leaves the test without a provider until it calls RestartProvider.
+func StopProvider(t *testing.T) {
+	stop := func() {
+		if Provider != nil {
+			Provider.Stop()
+		}
+	}
+	stop()
+	providerIsDue, unusual = false, true
+	t.Cleanup(func() {
+		if unusual {
+			stop()
+			providerIsDue = true
+		}
+	})
+}
+
+// KillProvider is StopProvider without a warning to the provider.
+func KillProvider(t *testing.T) {
+	Provider.Kill()
+	StopProvider(t)
+}
+
+// RestartProvider replaces the provider. One with other flags lasts until the test ends.
+func RestartProvider(t *testing.T, args ...string) {
+	t.Helper()
+	StopProvider(t)
+	startProvider(t, args...)
+}
+
+// Children are the IDs of the processes that the provider has started.
+func (f *Fixture) Children() (pids []int) {
+	all, err := procfs.AllProcs()
+	f.Must(err)
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil && stat.PPID == Provider.PID() {
+			pids = append(pids, p.PID)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,123 @@
+package lifecycle
+
+import (
+	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+)
+
+// A route takes a value through one field. In its texts $V is the value as
+// JSON, and $I as an identifier. Stored returns a row if $1 is stored exactly.
+type route struct{ spec, before, stored string }
+
+const (
+	mkRole     = "CREATE ROLE $I"
+	mkDatabase = "CREATE DATABASE $I"
+	mkSchema   = "CREATE SCHEMA $I"
+	ofRole     = "(SELECT oid FROM pg_roles WHERE rolname = $1)"
+	ofSchema   = "(SELECT oid FROM pg_namespace WHERE nspname = $1)"
+	roleConfig = "SELECT FROM pg_db_role_setting, unnest(setconfig) c WHERE c = "
+	aGrant     = "role: reader, database: postgres, schema: public, objectType: table, privileges: [SELECT], "
+	aDefault   = aGrant + "owner: owner, "
+	aFunction  = "language: sql, body: SELECT, "
+	aLabel     = "labelProvider: anon, objectType: schema, objectName: public, label: l, "
+	aMapping   = "userName: reader, serverName: far, "
+	// refused is for fields that accept none of these values.
+	refused = "SELECT WHERE $1::text IS NULL"
+	// inDatabase runs in the database that the value names.
+	inDatabase = "SELECT WHERE current_database() = $1 AND EXISTS "
+)
+
+var routes = map[string]route{
+	"Database.name":            {"name: $V", "", "SELECT FROM pg_database WHERE datname = $1"},
+	"Database.owner":           {"owner: $V", mkRole, "SELECT FROM pg_database WHERE datdba = " + ofRole},
+	"Database.template":        {"template: $V", mkDatabase + " ENCODING 'UTF8'", "SELECT FROM pg_database WHERE datname = 'it' AND $1 <> ''"},
+	"Database.encoding":        {"encoding: $V", "", refused},
+	"Database.lc_collate":      {"lcCollate: $V", "", refused},
+	"Database.lc_ctype":        {"lcCtype: $V", "", refused},
+	"Database.tablespace_name": {"tablespaceName: $V", "", refused},
+	"Database.settings":        {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
+
+	"Role.name":                 {"name: $V", "", "SELECT FROM pg_roles WHERE rolname = $1"},
+	"Role.valid_until":          {"validUntil: $V", "", refused},
+	"Role.roles":                {"roles: [$V]", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
+	"Role.search_path":          {"searchPath: [$V]", "", roleConfig + "'search_path=' || quote_ident($1)"},
+	"Role.assume_role":          {"assumeRole: $V", mkRole, roleConfig + "'role=' || $1"},
+	"Role.settings":             {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
+	"Role.connection_database":  {"connectionDatabase: $V", "", ""},
+	"Role.connection_templates": {"connectionTemplates: {database: $V}", "", ""},
+
+	"Schema.name":     {"name: $V", "", "SELECT FROM pg_namespace WHERE nspname = $1"},
+	"Schema.database": {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_namespace WHERE nspname = 'it')"},
+	"Schema.owner":    {"owner: $V", mkRole, "SELECT FROM pg_namespace WHERE nspowner = " + ofRole},
+
+	"Extension.name":     {"name: $V", "", refused},
+	"Extension.database": {"name: tcn, database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_extension WHERE extname = 'tcn')"},
+	"Extension.schema":   {"name: tcn, schema: $V", mkSchema, "SELECT FROM pg_extension WHERE extnamespace = " + ofSchema},
+	"Extension.version":  {"name: tcn, version: $V", "", refused},
+
+	"Grant.role":        {aGrant + "role: $V", mkRole, "SELECT WHERE has_table_privilege(" + ofRole + ", 'victim', 'SELECT')"},
+	"Grant.database":    {aGrant + "objectType: database, privileges: [CREATE], database: $V", mkDatabase, "SELECT WHERE has_database_privilege('reader', $1, 'CREATE')"},
+	"Grant.schema":      {aGrant + "objectType: schema, privileges: [USAGE], schema: $V", mkSchema, "SELECT WHERE has_schema_privilege('reader', $1, 'USAGE')"},
+	"Grant.object_type": {aGrant + "objectType: $V", "", refused},
+	"Grant.objects":     {aGrant + "objects: [$V]", "CREATE TABLE $I ()", "SELECT WHERE has_table_privilege('reader', quote_ident($1), 'SELECT')"},
+	"Grant.columns": {aGrant + "objectType: column, objects: [wide], columns: [$V]", "ALTER TABLE wide ADD $I int",
+		"SELECT WHERE has_column_privilege('reader', 'wide', $1, 'SELECT')"},
+	"Grant.privileges": {aGrant + "privileges: [$V]", "", refused},
+
+	"GrantRole.role":       {"grantRole: reader, role: $V", mkRole, "SELECT FROM pg_auth_members WHERE member = " + ofRole},
+	"GrantRole.grant_role": {"role: reader, grantRole: $V", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
+
+	"DefaultPrivileges.role":        {aDefault + "role: $V", mkRole, "SELECT FROM pg_default_acl, aclexplode(defaclacl) WHERE grantee = " + ofRole},
+	"DefaultPrivileges.owner":       {aDefault + "owner: $V", mkRole, "SELECT FROM pg_default_acl WHERE defaclrole = " + ofRole},
+	"DefaultPrivileges.database":    {aDefault + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_default_acl)"},
+	"DefaultPrivileges.schema":      {aDefault + "schema: $V", mkSchema, "SELECT FROM pg_default_acl WHERE defaclnamespace = " + ofSchema},
+	"DefaultPrivileges.object_type": {aDefault + "objectType: $V", "", refused},
+	"DefaultPrivileges.privileges":  {aDefault + "privileges: [$V]", "", refused},
+
+	"Function.name":        {aFunction + "name: $V", "", "SELECT FROM pg_proc WHERE proname = $1"},
+	"Function.database":    {aFunction + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_proc WHERE proname = 'it')"},
+	"Function.schema":      {aFunction + "schema: $V", mkSchema, "SELECT FROM pg_proc WHERE pronamespace = " + ofSchema},
+	"Function.arg.name":    {aFunction + "arg: [{type: int, name: $V}]", "", "SELECT FROM pg_proc WHERE proargnames[1] = replace($1, 'U', 'u')"},
+	"Function.arg.type":    {aFunction + "arg: [{type: $V}]", "", refused},
+	"Function.arg.mode":    {aFunction + "arg: [{type: int, mode: $V}]", "", refused},
+	"Function.arg.default": {aFunction + "arg: [{type: text, default: $V}]", "", refused},
+	"Function.returns":     {aFunction + "returns: $V", "", refused},
+	"Function.language":    {aFunction + "language: $V", "", refused},
+	"Function.body":        {aFunction + "body: $V", "", "SELECT FROM pg_proc WHERE prosrc = $1"},
+	"Function.volatility":  {aFunction + "volatility: $V", "", refused},
+	"Function.parallel":    {aFunction + "parallel: $V", "", refused},
+
+	"Publication.name":          {"name: $V", "", "SELECT FROM pg_publication WHERE pubname = $1"},
+	"Publication.database":      {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_publication)"},
+	"Publication.owner":         {"owner: $V", mkRole, "SELECT FROM pg_publication WHERE pubowner = " + ofRole},
+	"Publication.tables":        {"tables: [$V]", "CREATE TABLE $I ()", "SELECT FROM pg_publication_tables WHERE tablename = $1"},
+	"Publication.publish_param": {"publishParam: [$V]", "", refused},
+
+	"Subscription.name":         {harness.ASubscriber + "name: $V", "", "SELECT FROM pg_subscription WHERE subname = $1"},
+	"Subscription.database":     {harness.ASubscriber + "database: $V", mkDatabase, "SELECT FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1"},
+	"Subscription.publications": {harness.ASubscriber + "publications: [$V]", "", "SELECT FROM pg_subscription WHERE subpublications[1] = $1"},
+	"Subscription.slot_name":    {harness.ASubscriber + "slotName: $V", "", "SELECT FROM pg_subscription WHERE subslotname = $1"},
+
+	"ReplicationSlot.name":         {"plugin: pgoutput, name: $V", "", "SELECT FROM pg_replication_slots WHERE slot_name = $1"},
+	"ReplicationSlot.database":     {"plugin: pgoutput, database: $V", mkDatabase, "SELECT FROM pg_replication_slots WHERE database = $1"},
+	"ReplicationSlot.plugin":       {"plugin: $V", "", refused},
+	"PhysicalReplicationSlot.name": {"name: $V", "", "SELECT FROM pg_replication_slots WHERE slot_name = $1"},
+
+	"ForeignServer.server_name":    {"fdwName: wrapper, serverName: $V", "", "SELECT FROM pg_foreign_server WHERE srvname = $1"},
+	"ForeignServer.database":       {"fdwName: wrapper, database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_foreign_server WHERE srvname = 'it')"},
+	"ForeignServer.fdw_name":       {"fdwName: $V", "CREATE FOREIGN DATA WRAPPER $I", "SELECT FROM pg_foreign_server JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw WHERE fdwname = $1"},
+	"ForeignServer.server_owner":   {"fdwName: wrapper, serverOwner: $V", mkRole, "SELECT FROM pg_foreign_server WHERE srvowner = " + ofRole},
+	"ForeignServer.server_type":    {"fdwName: wrapper, serverType: $V", "", "SELECT FROM pg_foreign_server WHERE srvtype = $1"},
+	"ForeignServer.server_version": {"fdwName: wrapper, serverVersion: $V", "", "SELECT FROM pg_foreign_server WHERE srvversion = $1"},
+	"ForeignServer.options":        {"fdwName: wrapper, options: {a.b: $V}", "", "SELECT FROM pg_foreign_server WHERE srvoptions[1] = 'a.b=' || $1"},
+
+	"UserMapping.user_name":   {aMapping + "userName: $V", mkRole, "SELECT FROM pg_user_mappings WHERE usename = $1"},
+	"UserMapping.server_name": {aMapping + "serverName: $V", "CREATE SERVER $I FOREIGN DATA WRAPPER wrapper", "SELECT FROM pg_user_mappings WHERE srvname = $1"},
+	"UserMapping.database":    {aMapping + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_user_mappings)"},
+	"UserMapping.options":     {aMapping + "options: {a: $V}", "", "SELECT FROM pg_user_mappings WHERE umoptions[1] = 'a=' || $1"},
+
+	"SecurityLabel.label_provider": {aLabel + "labelProvider: $V", "", refused},
+	"SecurityLabel.object_type":    {aLabel + "objectType: $V", "", refused},
+	"SecurityLabel.object_name":    {aLabel + "objectName: $V", mkSchema, "SELECT FROM pg_seclabel WHERE objoid = " + ofSchema},
+	"SecurityLabel.database":       {aLabel + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_seclabel)"},
+	"SecurityLabel.label":          {aLabel + "label: $V", "", "SELECT FROM pg_seclabel WHERE label = $1"},
+}
