@@ -8,7 +8,7 @@ import (
 
 // A Semaphore lets a fixed number of callers in for each name.
 type Semaphore struct {
-	width  int
+	limit  int
 	mu     sync.Mutex
 	byName map[string]*counter
 }
@@ -18,11 +18,11 @@ type counter struct {
 	users int
 }
 
-// New returns a semaphore for width callers at a time. A width of 1 is a lock.
-func New(width int) *Semaphore { return &Semaphore{width: width, byName: map[string]*counter{}} }
+// New returns a semaphore that lets in limit callers for each name. A limit of 1 is a lock.
+func New(limit int) *Semaphore { return &Semaphore{limit: limit, byName: map[string]*counter{}} }
 
-// Do calls fn with a place under each name. Callers that share several names
-// must list them in the same order.
+// Do takes a slot for each name, calls fn, and gives the slots back. Callers that share
+// several names must list them in the same order, or they can deadlock.
 func (s *Semaphore) Do(ctx context.Context, names []string, fn func() error) error {
 	if len(names) == 0 {
 		return fn()
@@ -42,7 +42,7 @@ func (s *Semaphore) join(name string) *counter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byName[name] == nil {
-		s.byName[name] = &counter{slots: make(chan struct{}, s.width)}
+		s.byName[name] = &counter{slots: make(chan struct{}, s.limit)}
 	}
 	s.byName[name].users++
 	return s.byName[name]

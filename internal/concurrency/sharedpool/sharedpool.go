@@ -41,7 +41,8 @@ type entry[T Item] struct {
 // A Pool holds at most one live item for each set of settings.
 type Pool[T Item] struct {
 	idle time.Duration
-	// room has a token for each item from its start until it has stopped. It is nil for no limit.
+	// room limits the items: each holds a token from its start until it has stopped. It is nil for
+	// no limit.
 	room chan struct{}
 	// running counts the items that have not finished stopping.
 	running sync.WaitGroup
@@ -57,17 +58,17 @@ func NewPool[T Item](idle time.Duration) *Pool[T] {
 	return &Pool[T]{idle: idle, entries: map[key]*entry[T]{}, bySource: map[string]*entry[T]{}}
 }
 
-// NewBoundedPool is NewPool for at most limit items at once. A further one takes
-// the place of the item that has been unused for longest, or waits for one.
+// NewBoundedPool is NewPool for at most limit items at once. When the pool is full, it stops
+// the item that has been unused for longest, or waits until one is unused.
 func NewBoundedPool[T Item](idle time.Duration, limit int) *Pool[T] {
 	p := NewPool[T](idle)
 	p.room = make(chan struct{}, limit)
 	return p
 }
 
-// Get lends the item for settings, which are compared as JSON, until release
-// is called. An item that every source has moved on from stops without
-// waiting for the idle time.
+// Get lends the item for settings, which are compared as JSON, until release is called. Source
+// names where the settings came from. Once all of an item's sources have asked for other
+// settings, the item stops without waiting for the idle time.
 func (p *Pool[T]) Get(ctx context.Context, source string, settings any, start func(context.Context) (T, error)) (item T, release func(), err error) {
 	raw, err := json.Marshal(settings)
 	if err != nil {
@@ -177,7 +178,8 @@ func (e *entry[T]) disarm() {
 	}
 }
 
-// settle decides what becomes of an entry that may have fallen out of use.
+// settle stops an entry that has no users: at once if it is dead or no source wants it, and
+// otherwise after the idle time.
 func (p *Pool[T]) settle(e *entry[T]) {
 	switch {
 	case e.users > 0 || p.entries[e.key] != e:

@@ -21,8 +21,9 @@ import (
 // MetricsPrefix starts the names of the provider's own metrics.
 const MetricsPrefix = "provider_postgresql_"
 
-// Metrics are Crossplane's standard ones for managed resources. Its own recorder
-// sees readiness only on the pass after a create, which here is a poll later.
+// Metrics are Crossplane's standard ones for managed resources. We record them ourselves:
+// Crossplane's recorder would notice readiness only on the pass after a create, which here is
+// a whole poll later.
 type Metrics struct {
 	reconciled, ready, deleted, drift *prometheus.HistogramVec
 	// inSync has when each resource last matched its spec, by UID.
@@ -88,7 +89,8 @@ func (c uncopied) List(ctx context.Context, list client.ObjectList, opts ...clie
 	return c.Client.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)...)
 }
 
-// measure records what a stored status says beyond the one before it.
+// measure compares the status that was just stored with the one before it, and records a first
+// status, a first readiness or a repair of drift.
 func (p *pass) measure(now connector.Resource) {
 	m, age := p.metrics, time.Since(now.GetCreationTimestamp().Time).Seconds()
 	isReady := func(mg connector.Resource) bool {

@@ -23,7 +23,7 @@ type pass struct {
 	// the API server has it. Both are nil until it has been read.
 	mg, stored connector.Resource
 	report     connector.Report
-	// tracked and reported say that the usage and the status are stored.
+	// tracked is set once the ProviderConfigUsage is stored, and reported once the status is.
 	tracked, reported bool
 }
 
@@ -56,7 +56,7 @@ func (p *pass) saveMetadata(ctx context.Context, mg connector.Resource) error {
 	from, to := clone(p.stored), clone(p.stored)
 	to.SetAnnotations(maps.Clone(mg.GetAnnotations()))
 	to.SetFinalizers(slices.Clone(mg.GetFinalizers()))
-	from.SetUID("") // The patch then names the UID, and fails on a namesake.
+	from.SetUID("") // The patch then has the UID, so it fails on a new resource of the same name.
 	patch := client.MergeFrom(from)
 	if !sameFinalizers {
 		patch = client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{}) // Lists are replaced whole.

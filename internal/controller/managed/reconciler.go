@@ -20,8 +20,8 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
 
-// lostCallback is when to look at a running operation anyway. Upjet's callback
-// does not requeue if it cannot read the resource.
+// lostCallback is how soon to check on a running operation in case its callback is lost.
+// Upjet's callback does not requeue if it cannot read the resource.
 const lostCallback = time.Minute
 
 // A reconciler wraps the managed reconciler, and decides when the next pass is.
@@ -39,7 +39,7 @@ type reconciler struct {
 	queue     *requeue.Queue
 	poll      time.Duration
 	retries   Retries
-	// backlog is how long the work that waits for a config should have its way.
+	// backlog estimates how long a config's queue of urgent requests will take.
 	backlog func(config string) time.Duration
 	metrics *Metrics
 	health  *health.Checker
@@ -67,16 +67,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case p.report.Ready != nil && !meta.WasDeleted(p.stored):
 		r.retries.Forget(req)
 		if result.RequeueAfter == 0 {
-			// It would look again at once after a create, which this pass has already checked.
+			// After a create, the managed reconciler asks for another pass at once. This pass has already
+			// checked the result.
 			return reconcile.Result{RequeueAfter: r.pollAfter(p.stored)}, nil
 		}
 	}
 	return result, err
 }
 
-// retryAfter lets a resource that waits for another give way to its config's
-// backlog. That probably holds what it waits for, whose arrival wakes it.
-// Nothing wakes one whose write found something missing.
+// retryAfter is the wait before the next attempt. A resource that lacks a dependency waits for
+// its config's backlog too: the dependency is probably in it, and requeues the resource when
+// it is created. That does not hold if a write failed on the missing dependency, as nothing
+// requeues the resource then.
 func (p *pass) retryAfter(req reconcile.Request) time.Duration {
 	after := p.retries.After(req, p.report.Err, meta.WasDeleted(p.stored))
 	if reason := fault.ReasonOf(p.report.Err); reason == fault.WaitingForReference || reason == fault.DependencyNotFound && p.report.Finished == nil {
@@ -85,7 +87,8 @@ func (p *pass) retryAfter(req reconcile.Request) time.Duration {
 	return after
 }
 
-// vanished reports whether the resource went during its pass, which may then have outlived the cleanup.
+// vanished reports whether the resource was deleted during its pass. The pass may then have
+// started to watch for drift after the delete handler had cleaned up.
 func (r *reconciler) vanished(ctx context.Context, mg client.Object) bool {
 	now := mg.DeepCopyObject().(client.Object)
 	err := r.cache.Get(ctx, client.ObjectKeyFromObject(mg), now, client.UnsafeDisableDeepCopy)

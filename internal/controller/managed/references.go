@@ -24,8 +24,8 @@ import (
 // The generated resolvers name a field by its Go path.
 var goPath = regexp.MustCompile(`^mg\.Spec\.(\w)(\w+)\.(\w)(\w*)`)
 
-// resolveReferences is the only writer of the spec. Unlike Crossplane's own
-// resolver, it wakes when a target arrives and says which one it waits for.
+// resolveReferences is the only writer of the spec. Unlike Crossplane's own resolver, it
+// requeues the resource when a target appears, and says which target it waits for.
 func (p *pass) resolveReferences(ctx context.Context, mg connector.Resource) error {
 	// Resolving works on a copy, as it turns each list that is left out into an empty one.
 	resolved, ok := clone(mg).(interface {
@@ -75,7 +75,8 @@ func (t *targets) explain(err error) error {
 	}
 }
 
-// targets is a reader that waits for whatever it is asked for.
+// targets reads the targets of references, and has the resource requeued when one of them
+// appears.
 type targets struct {
 	client.Client
 	shared connector.Shared

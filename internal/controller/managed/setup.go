@@ -26,7 +26,8 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 )
 
-// statusPoll is for kinds whose status, and so whose health, moves without any edit.
+// statusPoll is the longest poll interval for kinds whose status, and so whose health, changes
+// without any edit.
 const statusPoll = 10 * time.Second
 
 // Options are the same for every kind.

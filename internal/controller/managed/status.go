@@ -44,7 +44,8 @@ func statusOf(mg connector.Resource) *xpv2.ManagedResourceStatus {
 
 // saveStatus stores the status as the report has it, if that changes anything.
 func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
-	// A claim that could not be saved in time must not be saved late.
+	// Undo changes to the metadata that were not saved. Otherwise a claim whose save failed would
+	// be stored now, though no write to the server followed it.
 	mg.SetAnnotations(maps.Clone(p.stored.GetAnnotations()))
 	mg.SetFinalizers(slices.Clone(p.stored.GetFinalizers()))
 	if p.report.UsesConfig {
@@ -82,8 +83,8 @@ func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
 	return nil
 }
 
-// writeStatus does not give way to another writer if it carries an operation's
-// result, which no later pass would have.
+// writeStatus stores the status. If it has an operation's result, it also overwrites a
+// conflicting write, as no later pass would know that result.
 func (p *pass) writeStatus(ctx context.Context, mg connector.Resource) error {
 	err := p.client.Status().Update(ctx, mg)
 	if !kerrors.IsConflict(err) || p.report.Finished == nil {
@@ -113,7 +114,7 @@ func (p *pass) synced(mg connector.Resource) xpv2.Condition {
 	case p.report.Running == "":
 		return mg.GetCondition(xpv2.TypeSynced).WithObservedGeneration(mg.GetGeneration())
 	case was.Status == corev1.ConditionFalse && was.ObservedGeneration == mg.GetGeneration() && was.Reason != xpv2.ReasonReconcilePaused:
-		return was // A retry that has only begun has mended nothing.
+		return was // Keep showing the last error until the retry succeeds.
 	default:
 		return p.condition(xpv2.TypeSynced, corev1.ConditionFalse, reasonApplying, "")
 	}
@@ -127,7 +128,7 @@ func (p *pass) ready() xpv2.Condition {
 	case p.report.Ready != nil:
 		return p.condition(xpv2.TypeReady, p.report.Ready.Status, p.report.Ready.Reason, "")
 	case was.ObservedGeneration == p.stored.GetGeneration():
-		return was // Losing sight of an object does not undo what was applied.
+		return was // The object could not be read, but what was applied still stands.
 	default:
 		return p.condition(xpv2.TypeReady, corev1.ConditionFalse, reasonPending, "")
 	}

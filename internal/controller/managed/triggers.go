@@ -25,7 +25,7 @@ var meaningful = []string{
 	connector.AnnotationAdopt, policy.Annotation,
 }
 
-// needsPass ignores the provider's own writes, and annotations of others.
+// needsPass filters out the provider's own writes, and annotations that mean nothing to it.
 func needsPass() predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		was, now := e.ObjectOld, e.ObjectNew
@@ -39,8 +39,8 @@ func needsPass() predicate.Predicate {
 	}}
 }
 
-// announcer wakes the resources that wait for one of this kind: for its object
-// to exist, or for it to let go of the object.
+// announcer requeues the resources that wait for one of this kind: either for its object to
+// exist, or for it to give up its claim.
 func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	appeared := func(o client.Object) {

@@ -14,8 +14,8 @@ import (
 	namespaced "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
 )
 
-// track records that mg uses its provider config. The usage is born with its
-// finalizer, which saves a write.
+// track records that mg uses its provider config. The usage is created with its finalizer
+// already on it, which saves a write.
 func track(ctx context.Context, c client.Client, mg resource.Managed) (err error) {
 	protected := metav1.ObjectMeta{Finalizers: []string{resource.ProviderConfigUsageFinalizer}}
 	switch m := mg.(type) {
@@ -40,7 +40,8 @@ func untrack(ctx context.Context, c client.Client, mg resource.Managed) error {
 	if err == nil {
 		err = c.Delete(ctx, usage)
 	}
-	// Crossplane gives no right to delete usages. The garbage collector does it then.
+	// Crossplane gives a provider no permission to delete usages. The garbage collector deletes it
+	// then.
 	if err != nil && !kerrors.IsNotFound(err) && !kerrors.IsForbidden(err) {
 		return fmt.Errorf("cannot release the provider config: %w", err)
 	}

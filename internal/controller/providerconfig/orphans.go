@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	kerrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,17 +14,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// orphans is the usage reconciler's client. A restore can leave usages without
-// an owner. That reconciler takes their finalizer off, and goes no further until
-// it has deleted them, which Crossplane gives a provider no right to do.
-type orphans struct{ client.Client }
-
-func (c orphans) Delete(ctx context.Context, usage client.Object, opts ...client.DeleteOption) error {
-	return resource.Ignore(kerrors.IsForbidden, c.Client.Delete(ctx, usage, opts...))
+// leaveOrphans is the client of Crossplane's usage reconciler. It leaves usages that have lost
+// their owner in place, where it has no permission to delete them.
+//
+// A restore from backup can leave such usages. That reconciler removes their finalizer, and
+// then does nothing else until it has deleted them. But Crossplane gives a provider no
+// permission for that.
+type leaveOrphans struct {
+	client.Client
+	log logging.Logger
 }
 
-// List leaves out those that were released, so that each is tried only once.
-func (c orphans) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+func (c leaveOrphans) Delete(ctx context.Context, usage client.Object, opts ...client.DeleteOption) error {
+	err := c.Client.Delete(ctx, usage, opts...)
+	if !kerrors.IsForbidden(err) {
+		return err
+	}
+	c.log.Debug("Leaving a usage that has no owner, as deleting it is not permitted", "usage", client.ObjectKeyFromObject(usage).String())
+	return nil
+}
+
+// List leaves out the orphans whose finalizer is gone, so that deleting each is tried only
+// once.
+func (c leaveOrphans) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	if err := c.Client.List(ctx, list, opts...); err != nil {
 		return err
 	}

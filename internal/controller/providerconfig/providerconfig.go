@@ -55,11 +55,12 @@ func setup(mgr ctrl.Manager, o managed.Options, gvk schema.GroupVersionKind) err
 	}
 	queue, wakeups := o.Wake.Queue()
 	r := &reconciler{
-		Options: o, gvk: gvk, client: quiet{mgr.GetClient()}, queue: queue,
+		Options: o, gvk: gvk, client: skipUnchanged{mgr.GetClient()}, queue: queue,
 		empty:   resource.MustCreateObject(gvk, mgr.GetScheme()).(connection.Config),
 		retries: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Second, retryInterval),
 	}
-	r.usages = providerconfig.NewReconciler(managed.WithClient(mgr, orphans{r.client}), kinds, providerconfig.WithLogger(o.Logger.WithValues("controller", name)))
+	log := o.Logger.WithValues("controller", name)
+	r.usages = providerconfig.NewReconciler(managed.WithClient(mgr, leaveOrphans{r.client, log}), kinds, providerconfig.WithLogger(log))
 	if err := o.Health.Monitor(mgr, gvk); err != nil {
 		return err
 	}

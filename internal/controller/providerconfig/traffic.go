@@ -60,31 +60,33 @@ func (r *reconciler) countDelay(req reconcile.Request) time.Duration {
 	return min(max(r.Lanes.Backlog.Span(login.Source(config)), time.Second), 10*time.Second)
 }
 
-// quiet is a client that skips updates that change nothing. Crossplane's usage
+// skipUnchanged is a client that skips updates that change nothing. Crossplane's usage
 // reconciler sends two on every pass.
-type quiet struct{ client.Client }
+type skipUnchanged struct{ client.Client }
 
-func (q quiet) unchanged(ctx context.Context, obj client.Object) bool {
+func (q skipUnchanged) unchanged(ctx context.Context, obj client.Object) bool {
 	stored := obj.DeepCopyObject().(client.Object)
 	return q.Get(ctx, client.ObjectKeyFromObject(obj), stored) == nil && equality.Semantic.DeepEqual(stored, obj)
 }
 
-func (q quiet) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
+func (q skipUnchanged) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	if q.unchanged(ctx, obj) {
 		return nil
 	}
 	return q.Client.Update(ctx, obj, opts...)
 }
 
-func (q quiet) Status() client.SubResourceWriter { return quietStatus{q.Client.Status(), q} }
-
-type quietStatus struct {
-	client.SubResourceWriter
-	quiet quiet
+func (q skipUnchanged) Status() client.SubResourceWriter {
+	return skipUnchangedStatus{q.Client.Status(), q}
 }
 
-func (s quietStatus) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-	if s.quiet.unchanged(ctx, obj) {
+type skipUnchangedStatus struct {
+	client.SubResourceWriter
+	client skipUnchanged
+}
+
+func (s skipUnchangedStatus) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+	if s.client.unchanged(ctx, obj) {
 		return nil
 	}
 	return s.SubResourceWriter.Update(ctx, obj, opts...)

@@ -1,7 +1,7 @@
 // Package activation starts each controller once the API server serves its
 // kinds. Crossplane creates the CRD of a kind only when that is activated.
 //
-// It asks discovery, which needs no right, so a bare install works the same.
+// It polls the discovery API, which needs no permission and works without Crossplane.
 // Crossplane's own gate would cache every CRD of the cluster.
 package activation
 
@@ -42,8 +42,8 @@ func (g *Gate) When(setup func(context.Context) error, kinds ...schema.GroupVers
 	g.waiting = append(g.waiting, waiter{kinds: kinds, setup: setup})
 }
 
-// Open runs the setups that need not wait. Call it before the manager starts,
-// so that no pass misses the claims of a kind that is already there.
+// Open runs the setups whose kinds are served already. Call it before the manager starts.
+// Otherwise one kind could be reconciled before another is indexed, and miss its claims.
 func (g *Gate) Open(ctx context.Context) error {
 	served, err := g.served()
 	if err != nil {

@@ -21,20 +21,22 @@ func readiness(pod *corev1.Pod) (ready bool, since time.Time) {
 	return false, pod.CreationTimestamp.Time
 }
 
-// serving reports whether taking the pod would cost its workload anything.
+// serving reports whether the pod may be handling requests, so that its workload would miss
+// it.
 func serving(pod *corev1.Pod) bool {
 	ready, _ := readiness(pod)
 	return ready && pod.DeletionTimestamp == nil && (!podlifecycle.Controlled(pod) || !podlifecycle.OutOfService(pod))
 }
 
-// available reports whether the pod can be relied on while another is taken. One that has just
-// turned Ready cannot, nor one that a load balancer has yet to register, though both serve.
+// available reports whether the pod can be relied on while another is taken out of service. A
+// pod that has only just turned Ready cannot, nor one that a load balancer has yet to
+// register.
 func available(pod *corev1.Pod, minReady time.Duration, now time.Time) bool {
 	_, since := readiness(pod)
 	return serving(pod) && (minReady == 0 || now.Sub(since) >= minReady) && (!podlifecycle.Controlled(pod) || podlifecycle.Registered(pod))
 }
 
-// untouched reports whether nobody has begun to take the pod.
+// untouched reports whether the pod is neither being deleted nor in a lifecycle operation.
 func untouched(pod *corev1.Pod) bool {
 	lifecycles, _ := podlifecycle.NumOfLifecycleOnPod(pod) // A label without an id is no lifecycle.
 	return pod.DeletionTimestamp == nil && lifecycles == 0

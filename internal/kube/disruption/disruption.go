@@ -18,10 +18,12 @@ import (
 // A Verdict says whether a pod may be taken out of service.
 type Verdict struct {
 	Allowed bool
-	// Why names what refuses, or else what cannot spare the pod. The same state gives the same text.
+	// Why names the rule that refuses, or else the one behind CannotSpare. The same state gives
+	// the same text.
 	Why string
-	// CannotSpare is set if, even with every replica available, taking the pod would
-	// leave none, or break a PodDisruptionBudget or a limit of 0. Allowed may be set too.
+	// CannotSpare is set if waiting would not help: even with every replica available, taking the
+	// pod would leave none, or break a PodDisruptionBudget or a limit of 0. Allowed may be set
+	// too.
 	CannotSpare bool
 	// Limit is how many of the workload's replicas may be unavailable.
 	Limit int
@@ -59,9 +61,10 @@ func (b *Budget) Spend(ctx context.Context, pod *corev1.Pod, limit intstr.IntOrS
 	return b.spend(ctx, pod, terms{limit: limit}, act)
 }
 
-// Replace is Spend for one who replaces all stale pods in turn, and whose new
-// pods may not work. It leaves one of several replicas whatever the limit, and
-// even a pod that does not serve waits for the earlier replacements.
+// Replace is Spend for a caller that replaces all stale pods one after another. The new pods
+// may not work, so it is stricter in two ways. Of several replicas it always leaves one,
+// whatever the limit. And a stale pod that is not serving also waits until the earlier
+// replacements are available.
 func (b *Budget) Replace(ctx context.Context, pod *corev1.Pod, limit intstr.IntOrString, stale func(*corev1.Pod) bool, act func(Verdict) error) error {
 	return b.spend(ctx, pod, terms{limit: limit, stale: stale}, act)
 }
@@ -118,7 +121,8 @@ func (v *view) judge(ctx context.Context, asked *corev1.Pod, t terms) (Verdict, 
 	switch {
 	case exists && serving(pod):
 	case exists && t.stale != nil:
-		// It may serve again in a moment. Its like do not count, or pods that never will would block each other.
+		// This pod is not serving, but may do so again in a moment. Ignore the other stale pods that
+		// are unready. If they never become ready, each would wait for the others for ever.
 		first.now = w.objection(pod, max(most, 1)+w.queuedBehind(pod, v.now), func(p *corev1.Pod) bool {
 			return available(p, w.minReady, v.now) || t.stale(p) && untouched(p)
 		}).now

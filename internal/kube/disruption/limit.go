@@ -9,7 +9,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
-// terms are what a pod is asked for under.
+// terms are the caller's conditions for taking a pod out of service.
 type terms struct {
 	limit intstr.IntOrString
 	// stale is set only by Replace.
@@ -33,8 +33,9 @@ func (t terms) most(pod *corev1.Pod, wanted int) (int, error) {
 	return most, err
 }
 
-// objection applies the limit. It counts up from the replicas that would stay,
-// so that a surplus pod of a rollout costs nothing while it starts or stops.
+// objection applies the limit. It counts the replicas that would stay, not those that are
+// unavailable, so that a rollout's extra pod does not use up the limit while it starts or
+// stops.
 func (w *workload) objection(pod *corev1.Pod, most int, stays func(*corev1.Pod) bool) (o objection) {
 	rule := fmt.Sprintf("%s may have at most %d of %d replicas unavailable", w.name, most, w.wanted)
 	switch {

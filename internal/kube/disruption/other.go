@@ -14,11 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// memory is how long a pod that is not replaced counts as missing, where
-// nothing tells that apart from its owner having been scaled down.
+// memory is how long a pod that was not replaced counts as missing, if its owner has no
+// replica count. After that, we assume that the owner was scaled down.
 const memory = 10 * time.Minute
 
-// measureOther reads spec.replicas from an owner of any kind, if it has one and we may.
+// measureOther reads spec.replicas from an owner of any kind, if it has that field and we have
+// permission to read it.
 func (v *view) measureOther(ctx context.Context, w *workload, top *metav1.OwnerReference) (found bool, err error) {
 	owner := &unstructured.Unstructured{}
 	owner.SetAPIVersion(top.APIVersion)
@@ -39,7 +40,7 @@ func (v *view) measureOther(ctx context.Context, w *workload, top *metav1.OwnerR
 	return true, nil
 }
 
-// estimate sizes a workload whose owner does not tell.
+// estimate guesses the size of a workload whose owner has no replica count that we can read.
 func (v *view) estimate(w *workload, top *metav1.OwnerReference, sets []*appsv1.ReplicaSet) {
 	for _, s := range sets {
 		w.wanted += int(replicas(s.Spec.Replicas))

@@ -28,7 +28,7 @@ type workload struct {
 	guessed bool
 }
 
-// place names the replica that a pod is, and says whether that one is wanted.
+// place returns which replica a pod fills, and whether the workload still wants that replica.
 func (w *workload) place(pod *corev1.Pod) (string, bool) {
 	switch o := w.object.(type) {
 	case *appsv1.DaemonSet:
@@ -55,7 +55,8 @@ func ordinal(set *appsv1.StatefulSet, pod *corev1.Pod) (int, bool) {
 // stuckAfter is how long a pod is unready before it is no longer expected back.
 const stuckAfter = 5 * time.Minute
 
-// queuedBehind counts the missing replicas that a StatefulSet makes only once this stuck pod is Ready.
+// queuedBehind counts the replicas that are missing only because a StatefulSet waits for this
+// stuck pod to become Ready.
 func (w *workload) queuedBehind(pod *corev1.Pod, now time.Time) int {
 	set, ok := w.object.(*appsv1.StatefulSet)
 	if ready, since := readiness(pod); !ok || set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || ready || now.Sub(since) < stuckAfter {
@@ -91,8 +92,9 @@ func (v *view) workloadOf(ctx context.Context, pod *corev1.Pod) (*workload, erro
 	return w, nil
 }
 
-// topOwner looks past a Deployment's ReplicaSet, and returns the ReplicaSets of the owner that it finds.
-// Those of other kinds need not stand in for each other: the preview of a blue-green rollout gets no traffic.
+// topOwner returns the Deployment behind a ReplicaSet, with all its ReplicaSets. It does not
+// look past the ReplicaSets of other owners, which may not stand in for each other: the
+// preview of a blue-green rollout gets no traffic.
 func (v *view) topOwner(ref *metav1.OwnerReference) (top *metav1.OwnerReference, sets []*appsv1.ReplicaSet) {
 	top = ref
 	for i := range v.replicaSets {

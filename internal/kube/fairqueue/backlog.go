@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// perPass is generous, so that what is put off for a Span finds most of the backlog gone.
+// perPass is a high estimate of one pass's duration, so that most of a backlog is gone after
+// its Span.
 const perPass = 100 * time.Millisecond
 
 // A Backlog counts the urgent requests that wait in each lane, over all
@@ -15,7 +16,8 @@ type Backlog struct {
 	waiting map[string]int
 }
 
-// Span is how long to put off work that would only get in the way of a lane's backlog.
+// Span estimates how long a lane needs for its urgent requests. Less important work can wait
+// that long.
 func (b *Backlog) Span(lane string) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()

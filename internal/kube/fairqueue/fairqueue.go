@@ -1,5 +1,8 @@
-// Package fairqueue runs a controller's passes in one lane for each config. Shared
-// workers would all end up waiting for the slowest server.
+// Package fairqueue keeps slow requests from holding up unrelated ones.
+//
+// It sorts a controller's requests into lanes, such as one for each server. A lane is a queue
+// with workers of its own. With one shared set of workers, all of them would end up waiting
+// for the slowest server. A pass is one call of the controller's Reconcile.
 package fairqueue
 
 import (
@@ -18,14 +21,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// routineTurn is how often a routine job goes first, so that failing ones cannot starve it.
+// routineTurn gives every fourth turn to a routine job. Otherwise urgent jobs that keep
+// failing could hold up the routine ones for ever.
 const routineTurn = 4
 
 // Options are shared by all controllers.
 type Options struct {
 	// Width is how many passes of one controller run at once in a lane.
 	Width int
-	// Rate is asked only by passes whose turn it is, so no lane's backlog uses it up.
+	// Rate limits the passes of all lanes together. A request takes from it only when it is about
+	// to run, so one lane's backlog cannot use it up.
 	Rate    *rate.Limiter
 	Metrics *Metrics
 	Backlog *Backlog
@@ -51,7 +56,8 @@ type dispatcher struct {
 	sort  Sorter
 	inner reconcile.Reconciler
 	queue workqueue.TypedDelayingInterface[reconcile.Request]
-	// failures is apart from the queue's limiter, which each hand-over resets.
+	// failures holds the backoff of each request. The work queue's own would not grow, as it takes
+	// each hand-over to a lane for a success.
 	failures workqueue.TypedRateLimiter[reconcile.Request]
 
 	mu    sync.Mutex
@@ -142,7 +148,7 @@ func (d *dispatcher) next(name string, l *lane) *job {
 		for len(*line) > 0 {
 			j := (*line)[0]
 			*line = (*line)[1:]
-			// One that has moved to another line leaves its old entry behind.
+			// A job that moved to another lane, or became urgent, left this entry behind. Skip it.
 			if d.jobs[j.request] == j {
 				j.started = true
 				d.Backlog.add(j, -1)
@@ -164,7 +170,7 @@ func (d *dispatcher) run(ctx context.Context, req reconcile.Request) time.Durati
 	if err != nil && ctx.Err() == nil {
 		logger.Error(err, "Reconciler error")
 	}
-	// Crossplane's reconcilers still ask for a retry this way.
+	// Crossplane's reconcilers ask for a retry with the deprecated Result.Requeue.
 	if err != nil || result.RequeueAfter <= 0 && !result.IsZero() {
 		return d.failures.When(req)
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Metrics describe the passes. Those of controller-runtime see only the hand-over.
+// Metrics describe the passes. controller-runtime's own metrics measure only the hand-over to
+// a lane.
 type Metrics struct {
 	pending  *prometheus.GaugeVec
 	duration *prometheus.HistogramVec

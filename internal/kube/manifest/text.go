@@ -59,7 +59,7 @@ func splitYAML(text []byte) [][]byte {
 		doc, filled = nil, false
 	}
 	for line := range bytes.Lines(text) {
-		// Files joined with cat keep their marks.
+		// Files that were joined with cat each keep their byte order mark.
 		line = bytes.TrimPrefix(line, []byte(byteOrderMark))
 		switch {
 		case hasMarker(line, "..."):

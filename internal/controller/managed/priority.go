@@ -14,8 +14,9 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 )
 
-// ByConfig gives each config a lane. In it, what someone waits for goes before
-// the polls, and before the look at everything that follows a restart.
+// ByConfig gives each provider config its own lane of the fair queue. A resource that is not
+// yet Ready and Synced, is being deleted or has drifted is urgent. It goes before the polls of
+// the others, which all come at once after a restart.
 func (o Options) ByConfig(cache client.Reader, empty resource.Object) fairqueue.Sorter {
 	return func(ctx context.Context, req reconcile.Request) (string, bool) {
 		mg := empty.DeepCopyObject().(resource.Object)
