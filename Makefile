@@ -17,7 +17,7 @@ FEATURES ?= ...
 # make lint runs go vet.
 TEST := go test -count=1 -vet=off -timeout=30m
 
-.PHONY: help build package push demo test test-race test-unit test-cluster test-e2e lint generate check-generated bench soak tools clean
+.PHONY: help build package push demo test test-race test-unit test-cluster test-e2e lint generate check-generated record-release bench soak tools clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -73,6 +73,10 @@ check-generated: ## Fail if generate or go mod tidy changes anything.
 	@sum() { git ls-files -co --exclude-standard | while read -r f; do [ ! -f "$$f" ] || cksum "$$f"; done | sort -k3; }; \
 	before=$$(sum) && $(MAKE) generate && go mod tidy && changed=$$(sum | { grep -vxF "$$before" || true; }) && \
 	[ "$$(sum)" = "$$before" ] || { echo "Generated files were out of date: $$changed"; exit 1; }
+
+record-release: tools ## Record the commit or tag RELEASE for the compatibility tests. PROVIDER names a binary of it, to save a build.
+	$(if $(RELEASE),,$(error Name a commit or tag: make record-release RELEASE=v1.0.0))
+	go run ./cluster/compat/record '$(RELEASE)' $(if $(PROVIDER),--provider='$(PROVIDER)')
 
 bench: build ## Measure speed and scale, and compare with stock Upjet. It takes about 30 minutes.
 	go build -o bin/bench ./cluster/bench

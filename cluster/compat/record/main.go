@@ -52,5 +52,14 @@ func record(f flags) error {
 		return err
 	}
 	release := compat.Release(filepath.Join(root, "cluster", "compat", "testdata", f.Release))
-	return release.RecordInterfaces(ctx, build)
+	if err := release.RecordInterfaces(ctx, build); err != nil {
+		return err
+	}
+
+	fmt.Println("Running", f.Release, "to record what it stores")
+	// The stories that it plays share their steps with the test that takes them over.
+	cmd := exec.CommandContext(ctx, "go", "test", "-count=1", "./cluster/compat/takeover",
+		"-record="+string(release), "-record-source="+build.Source, "-record-provider="+build.Provider)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = root, os.Stdout, os.Stderr
+	return cmd.Run()
 }
