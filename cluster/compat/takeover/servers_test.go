@@ -63,12 +63,16 @@ func (s servers) withValues(text string) string {
 // The server that a dump is restored to has its superuser already, with another password.
 var notRestored = regexp.MustCompile(`(?m)^(CREATE ROLE postgres;|ALTER ROLE postgres WITH .*|\\(un)?restrict .*|--.*)\n`)
 
-// leftOutOfDumps gives the psql commands for what pg_dumpall omits.
+// leftOutOfDumps gives the psql commands for what pg_dumpall omits: slots, whether
+// a subscription runs, and closed databases, such as a tenant's before it is marked.
 const leftOutOfDumps = `
 	SELECT CASE slot_type
 		WHEN 'physical' THEN format('SELECT pg_create_physical_replication_slot(%L, %L);', slot_name, restart_lsn IS NOT NULL)
 		ELSE format(E'\\connect %I\nSELECT pg_create_logical_replication_slot(%L, %L);', database, slot_name, plugin) END
 	FROM pg_replication_slots
+	UNION ALL
+	SELECT format('CREATE DATABASE %I OWNER %I ALLOW_CONNECTIONS false CONNECTION LIMIT %s;', datname, pg_get_userbyid(datdba), datconnlimit)
+	FROM pg_database WHERE NOT datallowconn AND datname <> 'template0'
 	UNION ALL
 	SELECT format(E'\\connect %I\nALTER SUBSCRIPTION %I ENABLE;', datname, subname)
 	FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE subenabled
