@@ -65,7 +65,7 @@ func TestTextStaysText(t *testing.T) {
 	t.Parallel()
 	for i, k := range config.Kinds {
 		t.Run(k.Name, func(t *testing.T) {
-			f := harness.Parallel(t, harness.WithLabelProvider(harness.Setting{Postgres: stack.PostgresOptions{Settings: []string{"check_function_bodies=off"}}}))
+			f := harness.Parallel(t, harness.WithLabelProvider(harness.Setting{Postgres: stack.PostgresOptions{Settings: []string{"check_function_bodies=off", "allow_in_place_tablespaces=on"}}}))
 			const foreign = "CREATE FOREIGN DATA WRAPPER wrapper; CREATE SERVER far FOREIGN DATA WRAPPER wrapper"
 			f.SQLIn("template1", foreign)
 			f.SQL(foreign, "CREATE ROLE owner", "CREATE ROLE reader", "CREATE TABLE victim ()", "CREATE TABLE wide ()")
@@ -74,15 +74,18 @@ func TestTextStaysText(t *testing.T) {
 				f.SetSecret("publisher", map[string]string{"it": conninfo})
 			}
 			random, n := rand.New(rand.NewPCG(*seed, uint64(i))), 0 //nolint:gosec // The seed must repeat a run.
-			for _, name := range textFields(t, k) {
-				for range *rounds {
-					n++
-					value := fmt.Sprint("v", n)
-					for range 1 + random.IntN(3) {
-						if piece := awkward[random.IntN(len(awkward))]; len(value+piece) < 64 {
-							value += piece
-						}
+			draw := func() string {
+				n++
+				value := fmt.Sprint("v", n)
+				for range 1 + random.IntN(3) {
+					if piece := awkward[random.IntN(len(awkward))]; len(value+piece) < 64 {
+						value += piece
 					}
+				}
+				return value
+			}
+			for _, name := range textFields(t, k) {
+				for _, value := range valuesFor(name, draw) {
 					send(f, k, name, value)
 				}
 			}
@@ -90,6 +93,23 @@ func TestTextStaysText(t *testing.T) {
 	}
 }
 
+// valuesFor draws a field's values, of which at least one is valid.
+func valuesFor(field string, draw func() string) (values []string) {
+	for range *rounds {
+		values = append(values, draw())
+	}
+	if word, ok := words[field]; ok {
+		return append(values, word)
+	}
+	for !slices.ContainsFunc(values, func(v string) bool { return valid(field, v) }) {
+		if v := draw(); valid(field, v) {
+			values = append(values, v)
+		}
+	}
+	return values
+}
+
+// send demands that a valid value is stored exactly, and that any other is refused.
 func send(f *harness.Fixture, k *kind.Kind, name, value string) {
 	r, ok := routes[name]
 	if !ok {
@@ -104,26 +124,36 @@ func send(f *harness.Fixture, k *kind.Kind, name, value string) {
 
 	u := f.Resource(k.Name, "it", strings.ReplaceAll(r.spec, "$V", string(quoted)), harness.WithSecret)
 	if err := f.TryCreate(u); err != nil {
-		if path := strings.Split(name, "."); !strings.Contains(err.Error(), kind.JSONName(path[len(path)-1])) {
+		if path := strings.Split(name, "."); valid(name, value) || !strings.Contains(err.Error(), kind.JSONName(path[len(path)-1])) {
 			f.Errorf("%s = %q: %v", name, value, err)
 		}
 		return
 	}
 	f.Await(u, "decided", func() bool { return !slices.Contains([]string{"", "Applying"}, harness.Current(u, "Synced").Reason) })
 	switch synced := harness.Current(u, "Synced"); {
+	case synced.Status == metav1.ConditionTrue && !valid(name, value):
+		f.Errorf("%s = %q is not valid, but was accepted", name, value)
 	case synced.Status == metav1.ConditionTrue:
-		database := "postgres"
-		if strings.HasPrefix(r.stored, inDatabase) {
-			database = value
-		}
-		if r.stored == "" && f.Secret("conn")["database"] != value || r.stored != "" && f.Query(database, "SELECT EXISTS ("+r.stored+")", value) != "t" {
+		if !r.holds(f, value) {
 			f.Errorf("%s = %q is Ready, but not stored as it is", name, value)
 		}
 		f.Settled(u)
-	case synced.Reason != "InvalidInput" && synced.Reason != "DependencyNotFound":
+	case valid(name, value), synced.Reason != "InvalidInput" && synced.Reason != "DependencyNotFound":
 		f.Errorf("%s = %q: %s: %s", name, value, synced.Reason, synced.Message)
 	}
 	if f.Delete(u); f.Query("postgres", everything) != before {
 		f.Fatalf("%s = %q changed another object, or left one behind", name, value)
 	}
+}
+
+// holds reports whether the value has arrived unchanged at the route's end.
+func (r route) holds(f *harness.Fixture, value string) bool {
+	if r.stored == "" {
+		return f.Secret("conn")["database"] == value
+	}
+	database := "postgres"
+	if strings.HasPrefix(r.stored, inDatabase) {
+		database = value
+	}
+	return f.Query(database, "SELECT EXISTS ("+r.stored+")", value) == "t"
 }

@@ -20,8 +20,8 @@ const (
 	aFunction  = "language: sql, body: SELECT, "
 	aLabel     = "labelProvider: anon, objectType: schema, objectName: public, label: l, "
 	aMapping   = "userName: reader, serverName: far, "
-	// refused is for fields that accept none of these values.
-	refused = "SELECT WHERE $1::text IS NULL"
+	// ofIt picks the function that the resource makes.
+	ofIt = "SELECT FROM pg_proc WHERE proname = 'it' AND "
 	// inDatabase runs in the database that the value names.
 	inDatabase = "SELECT WHERE current_database() = $1 AND EXISTS "
 )
@@ -30,14 +30,14 @@ var routes = map[string]route{
 	"Database.name":            {"name: $V", "", "SELECT FROM pg_database WHERE datname = $1"},
 	"Database.owner":           {"owner: $V", mkRole, "SELECT FROM pg_database WHERE datdba = " + ofRole},
 	"Database.template":        {"template: $V", mkDatabase + " ENCODING 'UTF8'", "SELECT FROM pg_database WHERE datname = 'it' AND $1 <> ''"},
-	"Database.encoding":        {"encoding: $V", "", refused},
-	"Database.lc_collate":      {"lcCollate: $V", "", refused},
-	"Database.lc_ctype":        {"lcCtype: $V", "", refused},
-	"Database.tablespace_name": {"tablespaceName: $V", "", refused},
+	"Database.encoding":        {"encoding: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND encoding = pg_char_to_encoding($1)"},
+	"Database.lc_collate":      {"lcCollate: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND datcollate = $1"},
+	"Database.lc_ctype":        {"lcCtype: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND datctype = $1"},
+	"Database.tablespace_name": {"tablespaceName: $V", "CREATE TABLESPACE $I LOCATION ''", "SELECT FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE spcname = $1"},
 	"Database.settings":        {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
 
 	"Role.name":                 {"name: $V", "", "SELECT FROM pg_roles WHERE rolname = $1"},
-	"Role.valid_until":          {"validUntil: $V", "", refused},
+	"Role.valid_until":          {"validUntil: $V", "", "SELECT FROM pg_roles WHERE rolvaliduntil = $1::text::timestamptz"},
 	"Role.roles":                {"roles: [$V]", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
 	"Role.search_path":          {"searchPath: [$V]", "", roleConfig + "'search_path=' || quote_ident($1)"},
 	"Role.assume_role":          {"assumeRole: $V", mkRole, roleConfig + "'role=' || $1"},
@@ -49,19 +49,19 @@ var routes = map[string]route{
 	"Schema.database": {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_namespace WHERE nspname = 'it')"},
 	"Schema.owner":    {"owner: $V", mkRole, "SELECT FROM pg_namespace WHERE nspowner = " + ofRole},
 
-	"Extension.name":     {"name: $V", "", refused},
+	"Extension.name":     {"name: $V", "", "SELECT FROM pg_extension WHERE extname = $1"},
 	"Extension.database": {"name: tcn, database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_extension WHERE extname = 'tcn')"},
 	"Extension.schema":   {"name: tcn, schema: $V", mkSchema, "SELECT FROM pg_extension WHERE extnamespace = " + ofSchema},
-	"Extension.version":  {"name: tcn, version: $V", "", refused},
+	"Extension.version":  {"name: citext, version: $V", "", "SELECT FROM pg_extension WHERE extname = 'citext' AND extversion = $1"},
 
 	"Grant.role":        {aGrant + "role: $V", mkRole, "SELECT WHERE has_table_privilege(" + ofRole + ", 'victim', 'SELECT')"},
 	"Grant.database":    {aGrant + "objectType: database, privileges: [CREATE], database: $V", mkDatabase, "SELECT WHERE has_database_privilege('reader', $1, 'CREATE')"},
 	"Grant.schema":      {aGrant + "objectType: schema, privileges: [USAGE], schema: $V", mkSchema, "SELECT WHERE has_schema_privilege('reader', $1, 'USAGE')"},
-	"Grant.object_type": {aGrant + "objectType: $V", "", refused},
+	"Grant.object_type": {aGrant + "objectType: $V", "", "SELECT WHERE $1 ILIKE 'tables' AND has_table_privilege('reader', 'victim', 'SELECT')"},
 	"Grant.objects":     {aGrant + "objects: [$V]", "CREATE TABLE $I ()", "SELECT WHERE has_table_privilege('reader', quote_ident($1), 'SELECT')"},
 	"Grant.columns": {aGrant + "objectType: column, objects: [wide], columns: [$V]", "ALTER TABLE wide ADD $I int",
 		"SELECT WHERE has_column_privilege('reader', 'wide', $1, 'SELECT')"},
-	"Grant.privileges": {aGrant + "privileges: [$V]", "", refused},
+	"Grant.privileges": {aGrant + "privileges: [$V]", "", "SELECT WHERE has_table_privilege('reader', 'victim', $1)"},
 
 	"GrantRole.role":       {"grantRole: reader, role: $V", mkRole, "SELECT FROM pg_auth_members WHERE member = " + ofRole},
 	"GrantRole.grant_role": {"role: reader, grantRole: $V", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
@@ -70,27 +70,27 @@ var routes = map[string]route{
 	"DefaultPrivileges.owner":       {aDefault + "owner: $V", mkRole, "SELECT FROM pg_default_acl WHERE defaclrole = " + ofRole},
 	"DefaultPrivileges.database":    {aDefault + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_default_acl)"},
 	"DefaultPrivileges.schema":      {aDefault + "schema: $V", mkSchema, "SELECT FROM pg_default_acl WHERE defaclnamespace = " + ofSchema},
-	"DefaultPrivileges.object_type": {aDefault + "objectType: $V", "", refused},
-	"DefaultPrivileges.privileges":  {aDefault + "privileges: [$V]", "", refused},
+	"DefaultPrivileges.object_type": {aDefault + "objectType: $V", "", "SELECT FROM pg_default_acl WHERE $1 ILIKE 'sequences' AND defaclobjtype = 'S'"},
+	"DefaultPrivileges.privileges":  {aDefault + "privileges: [$V]", "", "SELECT FROM pg_default_acl, aclexplode(defaclacl) WHERE privilege_type = upper($1)"},
 
 	"Function.name":        {aFunction + "name: $V", "", "SELECT FROM pg_proc WHERE proname = $1"},
 	"Function.database":    {aFunction + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_proc WHERE proname = 'it')"},
 	"Function.schema":      {aFunction + "schema: $V", mkSchema, "SELECT FROM pg_proc WHERE pronamespace = " + ofSchema},
 	"Function.arg.name":    {aFunction + "arg: [{type: int, name: $V}]", "", "SELECT FROM pg_proc WHERE proargnames[1] = replace($1, 'U', 'u')"},
-	"Function.arg.type":    {aFunction + "arg: [{type: $V}]", "", refused},
-	"Function.arg.mode":    {aFunction + "arg: [{type: int, mode: $V}]", "", refused},
-	"Function.arg.default": {aFunction + "arg: [{type: text, default: $V}]", "", refused},
-	"Function.returns":     {aFunction + "returns: $V", "", refused},
-	"Function.language":    {aFunction + "language: $V", "", refused},
+	"Function.arg.type":    {aFunction + "arg: [{type: $V}]", "", ofIt + "proargtypes[0] = to_regtype($1)"},
+	"Function.arg.mode":    {aFunction + "arg: [{type: int, mode: $V}]", "", ofIt + "$1 ILIKE 'inout' AND proargmodes = '{b}'"},
+	"Function.arg.default": {aFunction + "arg: [{type: text, default: $V}]", "", ofIt + "pg_get_expr(proargdefaults, 0) = $1"},
+	"Function.returns":     {aFunction + "returns: $V", "", ofIt + "pg_get_function_result(oid) = $1"},
+	"Function.language":    {aFunction + "language: $V", "", ofIt + "prolang = (SELECT oid FROM pg_language WHERE lanname = lower($1))"},
 	"Function.body":        {aFunction + "body: $V", "", "SELECT FROM pg_proc WHERE prosrc = $1"},
-	"Function.volatility":  {aFunction + "volatility: $V", "", refused},
-	"Function.parallel":    {aFunction + "parallel: $V", "", refused},
+	"Function.volatility":  {aFunction + "volatility: $V", "", ofIt + "provolatile::text = lower(left($1, 1))"},
+	"Function.parallel":    {aFunction + "parallel: $V", "", ofIt + "proparallel::text = lower(left($1, 1))"},
 
 	"Publication.name":          {"name: $V", "", "SELECT FROM pg_publication WHERE pubname = $1"},
 	"Publication.database":      {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_publication)"},
 	"Publication.owner":         {"owner: $V", mkRole, "SELECT FROM pg_publication WHERE pubowner = " + ofRole},
 	"Publication.tables":        {"tables: [$V]", "CREATE TABLE $I ()", "SELECT FROM pg_publication_tables WHERE tablename = $1"},
-	"Publication.publish_param": {"publishParam: [$V]", "", refused},
+	"Publication.publish_param": {"publishParam: [$V]", "", "SELECT FROM pg_publication WHERE $1 ILIKE 'truncate' AND pubtruncate AND NOT pubinsert"},
 
 	"Subscription.name":         {harness.ASubscriber + "name: $V", "", "SELECT FROM pg_subscription WHERE subname = $1"},
 	"Subscription.database":     {harness.ASubscriber + "database: $V", mkDatabase, "SELECT FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1"},
@@ -99,7 +99,7 @@ var routes = map[string]route{
 
 	"ReplicationSlot.name":         {"plugin: pgoutput, name: $V", "", "SELECT FROM pg_replication_slots WHERE slot_name = $1"},
 	"ReplicationSlot.database":     {"plugin: pgoutput, database: $V", mkDatabase, "SELECT FROM pg_replication_slots WHERE database = $1"},
-	"ReplicationSlot.plugin":       {"plugin: $V", "", refused},
+	"ReplicationSlot.plugin":       {"plugin: $V", "", "SELECT FROM pg_replication_slots WHERE plugin = $1"},
 	"PhysicalReplicationSlot.name": {"name: $V", "", "SELECT FROM pg_replication_slots WHERE slot_name = $1"},
 
 	"ForeignServer.server_name":    {"fdwName: wrapper, serverName: $V", "", "SELECT FROM pg_foreign_server WHERE srvname = $1"},
@@ -115,8 +115,8 @@ var routes = map[string]route{
 	"UserMapping.database":    {aMapping + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_user_mappings)"},
 	"UserMapping.options":     {aMapping + "options: {a: $V}", "", "SELECT FROM pg_user_mappings WHERE umoptions[1] = 'a=' || $1"},
 
-	"SecurityLabel.label_provider": {aLabel + "labelProvider: $V", "", refused},
-	"SecurityLabel.object_type":    {aLabel + "objectType: $V", "", refused},
+	"SecurityLabel.label_provider": {aLabel + "labelProvider: $V", "", "SELECT FROM pg_seclabel WHERE provider = $1"},
+	"SecurityLabel.object_type":    {aLabel + "objectType: $V", "", "SELECT FROM pg_seclabels WHERE objtype = lower($1)"},
 	"SecurityLabel.object_name":    {aLabel + "objectName: $V", mkSchema, "SELECT FROM pg_seclabel WHERE objoid = " + ofSchema},
 	"SecurityLabel.database":       {aLabel + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_seclabel)"},
 	"SecurityLabel.label":          {aLabel + "label: $V", "", "SELECT FROM pg_seclabel WHERE label = $1"},
