@@ -77,6 +77,7 @@ func (s servers) newTeams() []team {
 		t.SetSecret("admin", t.PG.Credentials())
 		t.NewConfig("default", "")
 	}
+	teams[0].addLimitedAdmin()
 	teams[0].NewClusterConfig(harness.EveryKind)
 	teams = append(teams, team{teams[0].TenantNamed(tenant)})
 
@@ -92,8 +93,18 @@ func (s servers) newTeams() []team {
 	return teams
 }
 
+// addLimitedAdmin adds a config whose admin is no superuser, as on a managed service.
+func (t team) addLimitedAdmin() {
+	t.SQL("CREATE ROLE limited LOGIN CREATEROLE PASSWORD 'limited'")
+	credentials := t.PG.Credentials()
+	credentials["username"], credentials["password"] = "limited", "limited"
+	t.SetSecret("limited", credentials)
+	t.NewConfig("limited", "spec: {credentials: {secretRef: {name: limited}}}")
+}
+
 func (t team) play() {
 	for i, wave := range waves {
+		wave = slices.DeleteFunc(slices.Clone(wave), func(s story) bool { return s.only != "" && s.only != t.NS })
 		for _, s := range wave {
 			t.create(s)
 		}

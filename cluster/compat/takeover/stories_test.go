@@ -11,6 +11,8 @@ import (
 // Releases have recorded these specs, so add stories and leave these as they are.
 type story struct {
 	kind, name string
+	// only names the one team that has it, if not all do.
+	only string
 	// spec is the forProvider that a release applies, and more is the rest of the manifest.
 	spec, more string
 	// edit is the change that today's provider applies, if anything can change.
@@ -41,6 +43,12 @@ var waves = [][]story{{{
 	spec: "login: true", more: harness.Adopt, edit: "inherit: false",
 	probe:  "SELECT rolconnlimit, rolinherit FROM pg_roles WHERE rolname = '@-adopted'",
 	stored: "9|t", edited: "9|f",
+}, {
+	// This admin cannot read passwords, so only the stored status says that this one is applied.
+	kind: "Role", name: "@-limited", only: own, spec: "login: true", edit: "connectionLimit: 2",
+	more:   "spec: {providerConfigRef: {name: limited}, writeConnectionSecretToRef: {name: unreadable}}",
+	probe:  "SELECT rolconnlimit FROM pg_roles WHERE rolname = '@-limited'",
+	stored: "-1", edited: "2",
 }, {
 	kind: "PhysicalReplicationSlot", name: "standby", spec: "name: @_standby",
 	probe:  "SELECT slot_type FROM pg_replication_slots WHERE slot_name = '@_standby'",

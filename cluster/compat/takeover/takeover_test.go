@@ -239,12 +239,12 @@ func (up *upgrade) remove(t team) {
 // wantNothingLeft also finds what no story names, such as marks and the Secrets that the release wrote.
 func (up *upgrade) wantNothingLeft() {
 	up.main.Catalog("postgres", `
-		SELECT rolname::text FROM pg_roles WHERE rolname !~ '^(pg_|postgres$)'
+		SELECT rolname::text FROM pg_roles WHERE rolname !~ '^(pg_|postgres$|limited$)'
 		UNION ALL SELECT datname FROM pg_database WHERE datname !~ '^(template[01]|postgres)$'
 		UNION ALL SELECT slot_name FROM pg_replication_slots
 		UNION ALL SELECT setconfig::text FROM pg_db_role_setting`, "")
 	up.publisher.Catalog("postgres", "SELECT slot_name FROM pg_replication_slots", "")
-	users := []string{"own/admin", "own/passwords", "tenant/passwords", "wide/admin", "wide/passwords"}
+	users := []string{"own/admin", "own/limited", "own/passwords", "tenant/passwords", "wide/admin", "wide/passwords"}
 	if diff := cmp.Diff(users, slices.Sorted(maps.Keys(up.secretVersions()))); diff != "" {
 		up.Errorf("only the users' own Secrets should be left:\n%s", diff)
 	}
