@@ -44,9 +44,10 @@ var waves = [][]story{{{
 	probe:  "SELECT rolconnlimit, rolinherit FROM pg_roles WHERE rolname = '@-adopted'",
 	stored: "9|t", edited: "9|f",
 }, {
-	// This admin cannot read passwords, so only the stored status says that this one is applied.
-	kind: "Role", name: "@-limited", only: own, spec: "login: true", edit: "connectionLimit: 2",
-	more:   "spec: {providerConfigRef: {name: limited}, writeConnectionSecretToRef: {name: unreadable}}",
+	// This admin cannot read the password, nor try it on a role that may not log in.
+	// Only the stored status says that it is applied.
+	kind: "Role", name: "@-limited", only: own, spec: "passwordSecretRef: {name: passwords, key: mapping}", edit: "connectionLimit: 2",
+	more:   "spec: {providerConfigRef: {name: limited}}",
 	probe:  "SELECT rolconnlimit FROM pg_roles WHERE rolname = '@-limited'",
 	stored: "-1", edited: "2",
 }, {
