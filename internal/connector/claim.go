@@ -9,12 +9,15 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
 // The annotations that the connector reads.
 const (
-	AnnotationAdopt = "postgresql.crossplane.io/adopt"
+	AnnotationAdopt = converge.AnnotationAdopt
 	AnnotationClaim = "postgresql.crossplane.io/claim"
 )
 
@@ -67,29 +70,40 @@ func ClaimOf(o metav1.Object, k *kind.Kind) Claim {
 	return c
 }
 
-// Keys returns the key of each claimed object.
-func (c Claim) Keys(k *kind.Kind) (keys []string) {
+// Keys are those of all that the claim covers.
+func (c Claim) Keys(k *kind.Kind) []string { return object.Keys(c.covers(k)) }
+
+func (c Claim) covers(k *kind.Kind) (covers []object.Cover) {
 	for _, o := range c.Objects {
-		keys = append(keys, k.KeyOf(o))
+		covers = append(covers, object.Of(k).Covers(o)...)
 	}
-	return keys
+	return covers
+}
+
+func (c Claim) overlaps(k *kind.Kind, covers []object.Cover) bool {
+	return object.Overlap(c.covers(k), covers)
 }
 
 func (c Claim) held() bool { return len(c.Objects) > 0 }
 
-func (c Claim) overlaps(k *kind.Kind, objects ...kind.Values) bool {
-	return slices.ContainsFunc(c.Objects, func(a kind.Values) bool {
-		return slices.ContainsFunc(objects, func(b kind.Values) bool { return k.Same(a, b) })
-	})
+func (c Claim) state() ownership.Claim {
+	switch {
+	case !c.held():
+		return ownership.Unclaimed
+	case c.Creating:
+		return ownership.Unfinished
+	default:
+		return ownership.Claimed
+	}
 }
 
-func (c Claim) isOn(at server) bool {
+func (c Claim) isOn(at converge.Server) bool {
 	return c.Address == at.Address() || at.SystemID != "" && c.SystemID == at.SystemID && c.Config == at.Source
 }
 
 // on returns the claim that applies on a server. What was made on another
 // gives no right to anything there.
-func (c Claim) on(at server) Claim {
+func (c Claim) on(at converge.Server) Claim {
 	if c.isOn(at) {
 		return c
 	}
@@ -104,7 +118,7 @@ func (c Claim) on(at server) Claim {
 	return next
 }
 
-// back undoes on, for a server where nothing was made.
+// back returns to the claim on the former server, once nothing is left on this one.
 func (c Claim) back() Claim {
 	if c.Former == nil {
 		return c

@@ -1,5 +1,6 @@
-// Package connector observes, creates, updates and deletes the objects of any
-// kind, through a Terraform workspace and the kind's rules.
+// Package connector observes, creates, updates and deletes the objects of any kind.
+// It keeps a resource's claim, Secret and status, asks ownership what to do, and
+// has the resource's workspace run converge to do it.
 package connector
 
 import (
@@ -7,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
@@ -14,15 +16,15 @@ import (
 	"github.com/crossplane/upjet/v2/pkg/controller"
 	"github.com/crossplane/upjet/v2/pkg/resource"
 
-	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
-	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
+	"github.com/xpg-project/provider-postgresql/internal/drift/watcher"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
@@ -34,18 +36,17 @@ type Resource interface {
 
 // Shared is what the connectors of all kinds have in common.
 type Shared struct {
-	Store   *terraform.Store
+	Engine  converge.Engine
+	Store   *Store
 	Servers *postgres.Servers
 	Logins  login.Resolver
+	Tenants login.Tenants
 	Secrets *secrets.Cache
 	Claims  *Claims
-	Wake    *requeue.Registry
-	Drift   *drift.Watcher
+	Waiters *requeue.Registry
+	Drift   *watcher.Watcher
 	Policy  policy.Resolver
-	Tenants tenancy.Resolver
-	// Locks serialises writes that would collide, and Writers bounds the
-	// writes on each server.
-	Locks, Writers *semaphore.Semaphore
+	Log     logging.Logger
 }
 
 // A Pass is one reconcile of one resource.
@@ -70,7 +71,7 @@ type Report struct {
 	// Running is the operation that goes on after the pass.
 	Running terraform.Action
 	// Finished is the operation whose result the pass took over.
-	Finished *terraform.Outcome
+	Finished *Outcome
 	// ReadOnly is set if the object was read but may not be updated, and
 	// Drift then names the fields that differ.
 	ReadOnly bool
@@ -94,29 +95,24 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 	}
 	e := &external{Connector: c, pass: pass, report: pass.Report(), mg: r, claim: ClaimOf(mg, c.Kind), may: permitted(mg)}
 	// The policy has no say where nothing could be written or deleted anyway.
-	if e.may.any() {
+	if e.may.Any() {
 		p, err := c.Policy.For(ctx, pass.Waiter(), mg)
 		if err != nil && (!meta.WasDeleted(mg) || e.claim.held()) {
 			e.report.Err = err
 			return nil, err
 		}
-		e.may = permissions{create: e.may.create && p.Writes(), update: e.may.update && p.Writes(), delete: e.may.delete && p.Deletes()}
+		e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes()}
 	}
-	pass.Waiter().On(drift.Key(mg.GetUID()))
+	pass.Waiter().On(watcher.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil
 }
 
-// permissions are what a resource may do to its object.
-type permissions struct{ create, update, delete bool }
-
-func (p permissions) any() bool { return p.create || p.update || p.delete }
-
-func permitted(mg xpresource.Managed) permissions {
+func permitted(mg xpresource.Managed) ownership.May {
 	policies := mg.GetManagementPolicies()
 	has := func(a xpv2.ManagementAction) bool {
 		return slices.Contains(policies, a) || slices.Contains(policies, xpv2.ManagementActionAll)
 	}
 	// The managed reconciler has already let go of a resource that orphans its object.
-	return permissions{create: has(xpv2.ManagementActionCreate), update: has(xpv2.ManagementActionUpdate), delete: has(xpv2.ManagementActionDelete)}
+	return ownership.May{Create: has(xpv2.ManagementActionCreate), Update: has(xpv2.ManagementActionUpdate), Delete: has(xpv2.ManagementActionDelete)}
 }

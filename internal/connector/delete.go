@@ -7,6 +7,8 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -15,7 +17,7 @@ import (
 
 // observeDeleted works from the claim, so a deletion needs neither a valid
 // spec nor the Secrets that the spec names.
-func (e *external) observeDeleted(ctx context.Context, outcome *terraform.Outcome) (managed.ExternalObservation, error) {
+func (e *external) observeDeleted(ctx context.Context, outcome *Outcome) (managed.ExternalObservation, error) {
 	if err := e.note(ctx, outcome); err != nil {
 		return doNothing, err
 	}
@@ -26,7 +28,7 @@ func (e *external) observeDeleted(ctx context.Context, outcome *terraform.Outcom
 		if err := e.prepareDeletion(ctx); err != nil {
 			return doNothing, err
 		}
-		if len(e.driver.earlier) > 0 {
+		if len(e.task.Earlier) > 0 {
 			return doDelete, nil
 		}
 	}
@@ -37,25 +39,19 @@ func (e *external) observeDeleted(ctx context.Context, outcome *terraform.Outcom
 // leavesNothing reports whether all that was claimed is gone, on a former server too.
 func (e *external) leavesNothing() bool { return !e.claim.held() && e.claim.Former == nil }
 
-// prepareDeletion leaves the objects to remove in the driver.
+// prepareDeletion leaves the objects to remove in the task.
 func (e *external) prepareDeletion(ctx context.Context) error {
-	params, err := given(e.mg.GetParameters())
+	forProvider, options, err := blocks(e.mg)
 	if err != nil {
 		return err
 	}
-	options, err := given(e.mg.GetInitParameters())
-	if err != nil {
-		return err
-	}
-	maps.Copy(options, params)
+	maps.Copy(options, forProvider)
 	maps.DeleteFunc(options, func(name string, _ json.RawMessage) bool {
 		f, _ := e.Kind.Field(name)
 		return !f.Has(kind.OnDelete)
 	})
-
-	e.driver = &driver{Shared: e.Shared, waiter: e.pass.Waiter(), kind: e.Kind}
-	err = e.connect(ctx, func(s *postgres.Session, at server) error {
-		claim := e.claim.on(at)
+	return e.connect(ctx, func(s *postgres.Session) error {
+		claim := e.claim.on(e.task.Server)
 		if !claim.held() {
 			return fault.ServerChanged.Errorf("the object is on %s, but the config now reaches another server; point it back", e.claim.Address)
 		}
@@ -64,41 +60,37 @@ func (e *external) prepareDeletion(ctx context.Context) error {
 			records = records[len(records)-1:] // They all name one object.
 		}
 		for _, record := range records {
-			if err := e.doom(ctx, s, record, options); err != nil {
+			if err := e.decideDeletion(ctx, s, record, options); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err == nil {
-		e.configure()
-	}
-	return err
 }
 
-// doom adds a claimed object to those to remove, unless it is someone else's.
-func (e *external) doom(ctx context.Context, s *postgres.Session, record, options kind.Values) error {
-	object := maps.Clone(record)
-	maps.Copy(object, options)
-	object, err := e.claimed(object)
+// decideDeletion adds a claimed object to those to remove, if that is the verdict.
+func (e *external) decideDeletion(ctx context.Context, s *postgres.Session, record, options kind.Values) error {
+	v := maps.Clone(record)
+	maps.Copy(v, options)
+	v, err := e.claimed(v)
 	if err != nil {
 		return err
 	}
-	if own, err := e.driver.confineUndo(ctx, s, identity(e.Kind, object)); !own || err != nil {
+	own, err := e.task.Owns(ctx, s, converge.Identity(e.Kind, v))
+	var better *rival
+	if own && err == nil {
+		better, err = e.betterClaim(ctx, record)
+	}
+	if err != nil {
 		return err
 	}
-	if err := e.checkReserved(s, object); err != nil {
-		return err
-	}
-	// What another resource has a better claim to is left alone. Where that is
-	// unsure, neither dropping it nor leaving it could be undone.
-	switch r, err := e.betterClaim(ctx, record); {
-	case err != nil:
-		return err
-	case r == nil:
-		e.driver.earlier = append(e.driver.earlier, object)
-	case !r.sure:
-		return r.conflict()
+	switch ownership.DecideDeletion(ownership.Leaving{Foreign: !own, Reserved: e.Kind.Rules.Reserved(s, v), Rival: better.fact()}) {
+	case ownership.Drop:
+		e.task.Earlier = append(e.task.Earlier, v)
+	case ownership.Protected:
+		return e.protected(v)
+	case ownership.Conflict:
+		return better.conflict()
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
@@ -10,22 +11,29 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
 const claimIndex = "claim"
 
-// Claims finds the resources, in either scope, that claim an object.
+// Claims finds the resources, of any kind and in either scope, whose claims cover a part of a server.
 type Claims struct {
 	client client.Reader
 	mu     sync.RWMutex
-	lists  map[string][]xpresource.ManagedList
+	types  map[object.Class][]claimingType
 	// taking is held from the look for rivals until the new claim is saved.
 	taking *semaphore.Semaphore
 }
 
+// A claimingType is one kind in one scope.
+type claimingType struct {
+	kind *kind.Kind
+	list xpresource.ManagedList
+}
+
 // NewClaims needs a client whose lists include its own writes.
 func NewClaims(c client.Reader) *Claims {
-	return &Claims{client: c, lists: map[string][]xpresource.ManagedList{}, taking: semaphore.New(1)}
+	return &Claims{client: c, types: map[object.Class][]claimingType{}, taking: semaphore.New(1)}
 }
 
 // Index makes one type's claims known.
@@ -35,14 +43,43 @@ func (c *Claims) Index(ctx context.Context, indexer client.FieldIndexer, k *kind
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lists[k.Name] = append(c.lists[k.Name], list)
+	for _, class := range object.Of(k).Classes() {
+		c.types[class] = append(c.types[class], claimingType{kind: k, list: list})
+	}
 	return nil
 }
 
-func (c *Claims) listsOf(k *kind.Kind) []xpresource.ManagedList {
+// A claimant is a resource whose claim has a key in common with some covers.
+type claimant struct {
+	xpresource.Managed
+	kind  *kind.Kind
+	claim Claim
+}
+
+// claimants may return a resource more than once, and one whose claim is on another server.
+func (c *Claims) claimants(ctx context.Context, covers []object.Cover, opts ...client.ListOption) (all []claimant, err error) {
+	classes := map[string]object.Class{}
+	for _, cover := range covers {
+		classes[cover.Key()] = cover.Class
+	}
+	for key, class := range classes {
+		for _, t := range c.typesOf(class) {
+			list := t.list.DeepCopyObject().(xpresource.ManagedList)
+			if err := c.client.List(ctx, list, append(opts, client.MatchingFields{claimIndex: key})...); err != nil {
+				return nil, fmt.Errorf("cannot list %s: %w", t.kind.Plural, err)
+			}
+			for _, mg := range list.GetItems() {
+				all = append(all, claimant{Managed: mg, kind: t.kind, claim: ClaimOf(mg, t.kind)})
+			}
+		}
+	}
+	return all, nil
+}
+
+func (c *Claims) typesOf(class object.Class) []claimingType {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.lists[k.Name]
+	return c.types[class]
 }
 
 // ClaimKey is what a resource waits for while another holds its object.

@@ -9,8 +9,12 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
@@ -22,17 +26,18 @@ type external struct {
 	pass      Pass
 	report    *Report
 	mg        Resource
-	workspace *terraform.Workspace
+	workspace *terraform.Workspace[Result]
 	claim     Claim
-	may       permissions
+	may       ownership.May
 
-	driver *driver
-	// secretVersion says where driver.secret came from, and generated that
-	// it is new and not yet stored.
-	secretVersion string
-	generated     bool
-	// lacksPassword is set if one would be generated, were that allowed.
-	lacksPassword bool
+	// These are filled in as the pass goes: config and task once it has logged in,
+	// origin from the claim, and seen by reading the object.
+	config requeue.Key
+	task   converge.Task
+	origin Origin
+	seen   converge.View
+
+	secret secretSource
 }
 
 // What Observe can ask of the managed reconciler.
@@ -48,7 +53,7 @@ var (
 func (e *external) Observe(ctx context.Context, _ xpresource.Managed) (o managed.ExternalObservation, err error) {
 	running, outcome := e.workspace.Poll()
 	switch {
-	case meta.WasDeleted(e.mg) && !e.may.delete:
+	case meta.WasDeleted(e.mg) && !e.may.Delete:
 		// The policy may have become unreadable after the drop.
 		e.report.Gone = e.leavesNothing()
 		return doRelease, nil
@@ -64,7 +69,7 @@ func (e *external) Observe(ctx context.Context, _ xpresource.Managed) (o managed
 	return o, err
 }
 
-func (e *external) observe(ctx context.Context, outcome *terraform.Outcome) (managed.ExternalObservation, error) {
+func (e *external) observe(ctx context.Context, outcome *Outcome) (next managed.ExternalObservation, err error) {
 	if err := e.note(ctx, outcome); err != nil {
 		return doNothing, err
 	}
@@ -72,52 +77,62 @@ func (e *external) observe(ctx context.Context, outcome *terraform.Outcome) (man
 		return doNothing, err
 	}
 	// The result of an operation on an older spec only matters for the claim.
-	if outcome != nil && outcome.Revision == e.revision() && (outcome.Err != nil || !e.generated) {
+	if outcome != nil && outcome.Revision == e.revision() && (outcome.Err != nil || !e.secret.generated) {
 		return doNothing, e.finish(ctx, outcome)
 	}
 
-	e.configure()
-	_, err := e.workspace.Refresh(ctx)
-	if e.Drift.Watch(e.mg.GetUID(), e.driver.seen.sighting); err != nil {
+	e.seen, err = e.Engine.Look(ctx, e.task)
+	if e.watch(e.seen); err != nil {
 		return doNothing, err
 	}
-	var next managed.ExternalObservation
-	record := e.driver.spec.record(e.Kind)
-	err = e.Claims.taking.Do(ctx, []string{e.driver.server.Instance() + "/" + e.Kind.KeyOf(record)}, func() (err error) {
-		if next, err = e.decide(ctx, record); err == nil {
+	if missing, ok := errors.AsType[converge.MissingError](e.seen.Blocked); ok {
+		e.pass.Waiter().On(objectKey(missing.Kind, missing.Name))
+	}
+	err = e.Claims.taking.Do(ctx, e.claimLocks(), func() (err error) {
+		if next, err = e.decide(ctx); err == nil {
 			err = e.save(ctx)
 		}
 		return err
 	})
 	if err != nil {
-		return next, e.unstarted(ctx, err)
+		return doNothing, e.unstarted(ctx, err, false)
 	}
 	if !next.ResourceUpToDate {
 		return next, nil
 	}
-	return doNothing, e.publish(ctx, e.driver.seen.drift)
+	return doNothing, e.publish(ctx, e.seen.Changes.Has("password"))
 }
 
-// prepare logs in, and gives the driver all that a read needs.
+// claimLocks keep two resources from claiming one object at the same moment.
+func (e *external) claimLocks() []string {
+	keys := object.Keys(object.Of(e.Kind).Covers(e.task.Spec.Want))
+	for i, key := range keys {
+		keys[i] = e.task.Server.Instance() + "/" + key
+	}
+	return keys
+}
+
+// watch has the resource woken when its object is no longer as in the view.
+func (e *external) watch(v converge.View) { e.Drift.Watch(e.mg.GetUID(), e.config, v.Sighting) }
+
+// objectKey fires when a resource has created an object of that kind and name.
+func objectKey(kindName, name string) requeue.Key {
+	return requeue.Key{Kind: "object/" + kindName, Name: name}
+}
+
+// prepare logs in, and gives the task all that a read needs.
 func (e *external) prepare(ctx context.Context) error {
-	d := &driver{Shared: e.Shared, waiter: e.pass.Waiter(), kind: e.Kind, updates: e.may.update}
-	e.driver = d
-	err := e.connect(ctx, func(s *postgres.Session, at server) (err error) {
-		if d.spec, err = readSpec(e.mg, e.Kind, s.Settings().Database, e.may.create || e.may.update); err != nil {
+	err := e.connect(ctx, func(s *postgres.Session) error {
+		if err := e.readSpec(); err != nil {
 			return err
 		}
-		if err := d.confine(ctx, s, d.spec.initial); err != nil {
+		if err := e.task.Confine(ctx, s); err != nil {
 			return err
 		}
-		if e.may.any() {
-			if err := e.checkReserved(s, d.spec.want); err != nil {
-				return err
-			}
+		if e.may.Any() && e.Kind.Rules.Reserved(s, e.task.Spec.Want) {
+			return e.protected(e.task.Spec.Want)
 		}
-		if err := e.readClaim(e.claim.on(at)); err != nil {
-			return err
-		}
-		return d.confineEarlier(ctx, s)
+		return e.readClaim(ctx, s)
 	})
 	if errors.Is(err, tenancy.ErrForeign) {
 		e.unavailable(reasonUnavailable)
@@ -128,80 +143,56 @@ func (e *external) prepare(ctx context.Context) error {
 	return e.loadSecret(ctx)
 }
 
-// readClaim tells the driver what the claim on this server says.
-func (e *external) readClaim(claim Claim) (err error) {
-	d := e.driver
-	if e.may.any() {
+// readClaim tells the task what the claim on this server says.
+func (e *external) readClaim(ctx context.Context, s *postgres.Session) error {
+	t := &e.task
+	claim := e.claim.on(t.Server)
+	if e.may.Any() {
 		e.claim = claim
 	}
 	if claim.held() {
-		d.origin = claim.Origin
+		e.origin = claim.Origin
 	}
-	d.creating = e.may.create && (claim.Creating || e.Kind.Access && !claim.held())
-	d.earlier = claim.earlier(d.spec.record(e.Kind))
-	for i, object := range d.earlier {
-		if !e.Kind.Access && !e.Kind.Same(object, d.spec.want) {
-			return immutable(d.fieldNames(e.Kind.Drift(e.Kind.Pick(object, kind.Key|kind.Immutable), d.spec.want)))
+	t.Created, t.Updates = e.origin == Created, e.may.Update
+	t.Creating = ownership.Facts{May: e.may, Claim: claim.state(), Access: e.Kind.Access}.Creating()
+	for _, record := range claim.earlier(e.record()) {
+		if !e.Kind.Access && !e.Kind.Same(record, t.Spec.Want) {
+			return converge.Immutable(e.Kind, e.Kind.Drift(e.Kind.Pick(record, kind.Key|kind.Immutable), t.Spec.Want))
 		}
-		if d.earlier[i], err = e.claimed(object); err != nil {
+		earlier, err := e.claimed(record)
+		if err != nil {
 			return err
+		}
+		if own, err := t.Owns(ctx, s, earlier); err != nil {
+			return fmt.Errorf("cannot undo an earlier spec: %w", err)
+		} else if own {
+			t.Earlier = append(t.Earlier, earlier)
 		}
 	}
 	return nil
 }
 
-func (e *external) connect(ctx context.Context, fn func(*postgres.Session, server) error) error {
-	config, err := e.Logins.Config(ctx, e.pass.Waiter(), e.mg)
-	if err != nil {
-		return err
-	}
-	if e.driver.tenant, err = e.Tenants.For(ctx, e.pass.Waiter(), e.mg.GetNamespace(), config); err != nil {
-		return err
-	}
-	e.report.UsesConfig = true
-	_, err = e.reach(ctx, e.pass.Waiter(), config, func(s *postgres.Session, at server) error {
-		e.driver.server = at
-		return fn(s, at)
-	})
-	return err
-}
-
-// claimed checks an object from the claim, which a user could have edited.
-func (e *external) claimed(object kind.Values) (kind.Values, error) {
-	v, err := e.Kind.Validate(object)
+// claimed checks a record from the claim, which a user could have edited.
+func (e *external) claimed(record kind.Values) (kind.Values, error) {
+	v, err := e.Kind.Validate(record)
 	if err != nil {
 		return nil, fmt.Errorf("the annotation %s is damaged: %w", AnnotationClaim, err)
 	}
 	return v, nil
 }
 
-func (e *external) checkReserved(s *postgres.Session, object kind.Values) error {
-	if !e.Kind.Rules.Reserved(s, object) {
-		return nil
-	}
+func (e *external) protected(v kind.Values) error {
 	return fault.Protected.Errorf("%s %q belongs to the system or the provider's own login, so it can only be observed; set managementPolicies to [Observe]",
-		e.Kind.Name, kind.Text(object, e.Kind.NameField))
+		e.Kind.Name, kind.Text(v, e.Kind.NameField))
 }
 
 // revision changes with everything that an operation's result depends on.
 func (e *external) revision() string {
 	given := ""
-	if e.driver.spec.secret != nil {
-		given = e.secretVersion // A generated password comes and goes with its create.
+	if e.secret.ref != nil {
+		given = e.secret.version // A generated password is left out, as its Secret may be written after the start.
 	}
-	return fmt.Sprint(e.mg.GetGeneration(), given, e.driver.server.Address(), meta.WasDeleted(e.mg))
-}
-
-func (e *external) configure() {
-	r := terraform.Resource{
-		Type: e.Kind.Resource, Config: e.driver.spec.want, AllowReplace: e.Kind.Access,
-		Revision: e.revision(), Driver: e.driver,
-	}
-	if e.driver.seen.want != nil {
-		r.Config = e.driver.seen.want
-	}
-	r.Source, r.Settings = e.driver.plugin(e.driver.server.Database)
-	e.workspace.Configure(r)
+	return fmt.Sprint(e.mg.GetGeneration(), given, e.task.Server.Address(), meta.WasDeleted(e.mg))
 }
 
 func (e *external) save(ctx context.Context) error {
@@ -209,8 +200,8 @@ func (e *external) save(ctx context.Context) error {
 		e.claim.Secret = name.String()
 	}
 	e.claim.writeTo(e.mg)
-	if e.Kind.NameField != "" && e.driver != nil && e.driver.seen.want != nil {
-		meta.SetExternalName(e.mg, kind.Text(e.driver.spec.want, e.Kind.NameField))
+	if e.Kind.NameField != "" && e.seen.Want != nil {
+		meta.SetExternalName(e.mg, kind.Text(e.task.Spec.Want, e.Kind.NameField))
 	}
 	return e.pass.Save(ctx, e.mg)
 }

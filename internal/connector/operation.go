@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,15 +12,29 @@ import (
 	tferrors "github.com/crossplane/upjet/v2/pkg/terraform/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
 // quick is how long a pass waits for its operation. One that ends by then is
 // reported by that pass, which saves another pass and two status writes.
 const quick = time.Second
+
+// A Result is what an operation leaves for the pass that reports it.
+type Result struct {
+	// before is the object as the operation was started on, and after as a successful one left it.
+	before, after converge.View
+	// newPassword is set if the password was generated for this operation.
+	newPassword bool
+}
+
+// A Store holds the workspaces, and an Outcome is how one of their operations ended.
+type (
+	Store   = terraform.Store[Result]
+	Outcome = terraform.Outcome[Result]
+)
 
 // Create starts the first write.
 func (e *external) Create(ctx context.Context, _ xpresource.Managed) (managed.ExternalCreation, error) {
@@ -39,30 +54,44 @@ func (e *external) Delete(ctx context.Context, _ xpresource.Managed) (managed.Ex
 	return managed.ExternalDelete{}, e.start(ctx, terraform.Destroy)
 }
 
+// operation does not refer to the pass, which it may outlive.
+func (e *external) operation(action terraform.Action, result Result) terraform.Operation[Result] {
+	engine, task := e.Engine, e.detachedTask()
+	return terraform.Operation[Result]{
+		Action: action, Resource: cmp.Or(e.Kind.Resource, e.Kind.Name), Revision: e.revision(),
+		Run: func(ctx context.Context) (_ Result, err error) {
+			if action == terraform.Destroy {
+				return result, engine.Destroy(ctx, task)
+			}
+			result.after, err = engine.Apply(ctx, task)
+			return result, err
+		},
+	}
+}
+
 func (e *external) start(ctx context.Context, action terraform.Action) (err error) {
 	defer func() { e.report.Err = err }()
-	if e.driver.newPassword = e.generated; e.generated {
+	result := Result{before: e.seen, newPassword: e.secret.generated}
+	if result.newPassword {
 		// A password is stored before it is used, or a crash would lose it.
-		if err := e.publish(ctx, nil); err != nil {
-			return e.unstarted(ctx, err)
+		if err := e.publish(ctx, false); err != nil {
+			return e.unstarted(ctx, err, true)
 		}
 	}
-	e.Drift.Watch(e.mg.GetUID(), nil) // Our own write is no drift.
-	e.configure()
-	e.driver.waiter = requeue.Waiter{}
-	run, callback := e.workspace.ApplyAsync, e.Callbacks.Create
+	e.Drift.Forget(e.mg.GetUID()) // Our own write is no drift.
+	callback := e.Callbacks.Create
 	switch action {
 	case terraform.Create:
 	case terraform.Update:
 		callback = e.Callbacks.Update
 	case terraform.Destroy:
-		run, callback = e.workspace.DestroyAsync, e.Callbacks.Destroy
+		callback = e.Callbacks.Destroy
 	}
 
 	ended, late := make(chan struct{}), make(chan struct{})
 	defer close(late)
-	if err := run(handOver(ended, late, action, callback(client.ObjectKeyFromObject(e.mg), true))); err != nil {
-		return e.unstarted(ctx, err)
+	if err := e.workspace.Start(e.operation(action, result), handOver(ended, late, action, callback(client.ObjectKeyFromObject(e.mg), true))); err != nil {
+		return e.unstarted(ctx, err, result.newPassword)
 	}
 	select {
 	case <-ended:
@@ -100,13 +129,13 @@ func AsyncError(action terraform.Action, err error) error {
 }
 
 // note reports an outcome, and gives up the claim if nothing of ours is left.
-func (e *external) note(ctx context.Context, outcome *terraform.Outcome) error {
+func (e *external) note(ctx context.Context, outcome *Outcome) error {
 	if outcome == nil {
 		return nil
 	}
 	e.report.Finished = outcome
-	if failure, unmade := errors.AsType[nothingMade](outcome.Err); unmade {
-		return e.unclaim(ctx, failure.unusedPassword)
+	if errors.Is(outcome.Err, converge.ErrNothingMade) {
+		return e.unclaim(ctx, outcome.Result.newPassword)
 	}
 	if outcome.Action == terraform.Destroy && outcome.Err == nil {
 		e.claim.Objects, e.claim.Creating = nil, false
@@ -116,9 +145,9 @@ func (e *external) note(ctx context.Context, outcome *terraform.Outcome) error {
 }
 
 // unstarted returns why a write could not start, after giving up a claim that was taken for it alone.
-func (e *external) unstarted(ctx context.Context, cause error) error {
-	if e.driver.fresh && e.claim.held() {
-		_ = e.unclaim(ctx, e.driver.newPassword) // The cause says more. A claim that stays is as after a crash.
+func (e *external) unstarted(ctx context.Context, cause error, unusedPassword bool) error {
+	if e.task.Fresh && e.claim.held() {
+		_ = e.unclaim(ctx, unusedPassword) // If this fails too, the next pass goes on as after a crash.
 	}
 	return cause
 }
@@ -139,27 +168,27 @@ func (e *external) unclaim(ctx context.Context, unusedPassword bool) error {
 }
 
 // finish records the result of an operation on the current spec.
-func (e *external) finish(ctx context.Context, outcome *terraform.Outcome) error {
+func (e *external) finish(ctx context.Context, outcome *Outcome) error {
 	if outcome.Err != nil || outcome.Action == terraform.Destroy {
 		e.notReady(map[terraform.Action]reason{terraform.Create: reasonCreating, terraform.Update: reasonUpdating}[outcome.Action])
 		if outcome.Err != nil && fault.ReasonOf(outcome.Err).Retry() == fault.OnChange {
 			// No retry follows, but a change in SQL may remove the cause.
-			e.Drift.Watch(e.mg.GetUID(), outcome.Driver.(*driver).seen.sighting)
+			e.watch(outcome.Result.before)
 		}
 		return outcome.Err
 	}
-	if err := e.setObservation(outcome.State, true); err != nil {
+	if err := e.setObservation(outcome.Result.after.Got, true); err != nil {
 		return err
 	}
-	if err := e.publish(ctx, nil); err != nil {
+	if err := e.publish(ctx, false); err != nil {
 		return err
 	}
-	e.take(e.claim.Origin, e.driver.spec.want)
+	e.take(e.claim.Origin, e.task.Spec.Want)
 	if err := e.save(ctx); err != nil {
 		return err
 	}
 	e.available()
-	e.Drift.Watch(e.mg.GetUID(), outcome.Driver.(*driver).written)
-	e.Wake.Fire(objectKey(e.Kind.Name, kind.Text(outcome.State, e.Kind.NameField)), "")
+	e.watch(outcome.Result.after)
+	e.Waiters.Fire(objectKey(e.Kind.Name, kind.Text(outcome.Result.after.Got, e.Kind.NameField)), "")
 	return nil
 }

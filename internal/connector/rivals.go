@@ -3,130 +3,198 @@ package connector
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
-	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
-// A rival is a resource that claims an object.
+// A rival is another resource whose claim counts.
 type rival struct {
-	Claim
+	holder string
+	covers []object.Cover
 	// sure is set if the claim is known to be on this server.
 	sure bool
 }
 
-func (r rival) conflict() error {
+func (r *rival) fact() ownership.Rival {
+	switch {
+	case r == nil:
+		return ownership.NoRival
+	case r.sure:
+		return ownership.SureRival
+	default:
+		return ownership.UnsureRival
+	}
+}
+
+func (r *rival) conflict() error {
 	if r.sure {
-		return fault.Conflict.Errorf("%s already manages this on the same server; delete or change one of the two", r.Holder)
+		return fault.Conflict.Errorf("%s already manages this on the same server; delete or change one of the two", r.holder)
 	}
 	return fault.Conflict.Errorf("%s may manage this too, and its config cannot be reached to tell this server from a clone; "+
-		"bring its server back, mend its config, or detach it", r.Holder)
+		"bring its server back, mend its config, or detach it", r.holder)
 }
 
-// before picks the same rival in any order of the cache, as the choice is stored.
-func (r rival) before(other *rival) bool {
-	return other == nil || r.sure && !other.sure || r.sure == other.sure && r.Holder < other.Holder
+// before orders rivals, so that the one that is stored does not depend on the order of the cache.
+func (r *rival) before(other *rival) bool {
+	return other == nil || r.sure && !other.sure || r.sure == other.sure && r.holder < other.holder
 }
 
-// A weight says when another resource's claim counts.
-type weight int
-
-const (
-	never weight = iota
-	ifSure
-	evenIfUnsure
-)
-
-type scale func(xpresource.Managed, Claim) weight
-
-// rivalFor returns a resource whose claim to record's object on this server
-// counts. It prefers one of which that is sure.
-func (d *driver) rivalFor(ctx context.Context, k *kind.Kind, record kind.Values, weigh scale, opts ...client.ListOption) (found *rival, err error) {
-	for _, empty := range d.Claims.listsOf(k) {
-		list := empty.DeepCopyObject().(xpresource.ManagedList)
-		if err := d.Claims.client.List(ctx, list, append(opts, client.MatchingFields{claimIndex: k.KeyOf(record)})...); err != nil {
-			return nil, fmt.Errorf("cannot list %s: %w", k.Plural, err)
-		}
-		for _, mg := range list.GetItems() {
-			claim := ClaimOf(mg, k)
-			counts := weigh(mg, claim)
-			if counts == never || !claim.overlaps(k, record) {
-				continue
-			}
-			here, sure := d.reaches(ctx, mg, claim)
-			if !here || !sure && counts == ifSure {
-				continue
-			}
-			if ok, err := d.credible(ctx, k, mg, record); err != nil {
-				return nil, err
-			} else if r := (&rival{Claim: claim, sure: sure}); ok && r.before(found) {
-				found = r
-			}
+// betterClaim returns a resource that has, or may have, a better claim to the object of a record.
+func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival, error) {
+	var opts []client.ListOption
+	if len(e.claim.earlier(record)) < len(e.claim.Objects) {
+		// The record is claimed already, so there is no need to wait for the cache to catch up.
+		opts = append(opts, client.DisableReadYourWritesConsistency)
+	}
+	covers, w := object.Of(e.Kind).Covers(record), e.pass.Waiter()
+	r, err := e.rivals(w).find(ctx, covers, e.weigh, opts...)
+	if r != nil {
+		for _, key := range object.Keys(covers) {
+			w.On(ClaimKey(key))
 		}
 	}
-	return found, nil
+	return r, err
 }
 
-// reaches reports whether a resource's claim may be on this server, and whether that is sure.
-func (d *driver) reaches(ctx context.Context, mg xpresource.Managed, claim Claim) (here, sure bool) {
-	at := d.server
-	// The claim alone usually rules out another server, which may be slow to ask.
-	if claim.Address == at.Address() || claim.SystemID != at.SystemID && claim.SystemID != "" && at.SystemID != "" {
-		return claim.Address == at.Address(), true
+func (e *external) weigh(other claimant) ownership.Weight {
+	if other.GetUID() == e.mg.GetUID() {
+		return ownership.Never
 	}
-	// It is this server by another address, or a clone. Only asking can tell.
-	var other server
-	config, err := d.Logins.Config(ctx, d.waiter, mg)
-	if err == nil {
-		other, err = d.reach(ctx, d.waiter, config, func(*postgres.Session, server) error { return nil })
-	}
-	if err != nil {
-		return at.SystemID != "" && claim.SystemID == at.SystemID, false
-	}
-	return other.Instance() == at.Instance(), true
+	age := other.GetCreationTimestamp().Compare(e.mg.GetCreationTimestamp().Time)
+	return ownership.Weigh(ownership.Contest{
+		BothClaim:   e.claim.overlaps(e.Kind, other.claim.covers(other.kind)),
+		TheirsOlder: cmp.Or(age, cmp.Compare(other.claim.Holder, e.claim.Holder)) < 0,
+		Yielded:     e.claim.Yields == other.claim.Holder,
+		Deleting:    meta.WasDeleted(e.mg), Exists: e.seen.Got != nil,
+	})
 }
 
-// isClaimed reports whether any resource of a kind claims an object.
-func (d *driver) isClaimed(ctx context.Context, k *kind.Kind, key kind.Values) (bool, error) {
-	r, err := d.rivalFor(ctx, k, key, func(xpresource.Managed, Claim) weight { return evenIfUnsure })
+// rivals looks for claims on one server, as one tenant sees them.
+type rivals struct {
+	Shared
+	waiter requeue.Waiter
+	server converge.Server
+	tenant tenancy.Tenant
+}
+
+func (e *external) rivals(w requeue.Waiter) rivals {
+	return rivals{Shared: e.Shared, waiter: w, server: e.task.Server, tenant: e.task.Tenant}
+}
+
+// claimed reports whether any resource answers for a cover.
+func (s rivals) claimed(ctx context.Context, cover object.Cover) (bool, error) {
+	r, err := s.find(ctx, []object.Cover{cover}, func(claimant) ownership.Weight { return ownership.EvenIfUnsure })
 	if r != nil && !r.sure {
-		d.waiter.On(ClaimKey(k.KeyOf(key)))
+		s.waiter.On(ClaimKey(cover.Key()))
 		return false, r.conflict()
 	}
 	return r != nil, err
 }
 
-// betterClaim returns a resource that has, or may have, a better claim to record's object.
-func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival, error) {
-	var opts []client.ListOption
-	if len(e.claim.earlier(record)) < len(e.claim.Objects) {
-		opts = append(opts, client.DisableReadYourWritesConsistency) // It is claimed already, so nothing is being decided.
+// find returns a resource whose claim overlaps the covers and counts. It prefers one that is sure.
+func (s rivals) find(ctx context.Context, covers []object.Cover, weigh func(claimant) ownership.Weight, opts ...client.ListOption) (found *rival, err error) {
+	all, err := s.Claims.claimants(ctx, covers, opts...)
+	for _, other := range all {
+		weight := weigh(other)
+		if weight == ownership.Never {
+			continue
+		}
+		r := &rival{holder: other.claim.Holder, covers: other.claim.covers(other.kind)}
+		if !object.Overlap(r.covers, covers) {
+			continue
+		}
+		var here bool
+		if here, r.sure = s.reaches(ctx, other); !here || !r.sure && weight == ownership.IfSure {
+			continue
+		}
+		if ok, err := s.credible(ctx, other, covers); err != nil {
+			return nil, err
+		} else if ok && r.before(found) {
+			found = r
+		}
 	}
-	r, err := e.driver.rivalFor(ctx, e.Kind, record, e.weigh, opts...)
-	if r != nil {
-		e.pass.Waiter().On(ClaimKey(e.Kind.KeyOf(record)))
-	}
-	return r, err
+	return found, err
 }
 
-// weigh lets the first claim win, and age decide where both have one. A clone that
-// is switched off must not stop the work here, so a rival that is unsure holds
-// up only a deletion, a takeover, and a resource that has given way to it before.
-func (e *external) weigh(other xpresource.Managed, theirs Claim) weight {
-	both := e.claim.overlaps(e.Kind, theirs.Objects...)
-	older := cmp.Or(other.GetCreationTimestamp().Compare(e.mg.GetCreationTimestamp().Time), cmp.Compare(theirs.Holder, e.claim.Holder)) < 0
-	switch {
-	case other.GetUID() == e.mg.GetUID(), both && !older:
-		return never
-	case meta.WasDeleted(e.mg), !both && e.driver.seen.got != nil, e.claim.Yields == theirs.Holder:
-		return evenIfUnsure
-	default:
-		return ifSure
+// reaches reports whether a claim may be on this server, and whether that is sure.
+func (s rivals) reaches(ctx context.Context, other claimant) (here, sure bool) {
+	at, claim := s.server, other.claim
+	// The claim alone usually rules out another server, which may be slow to ask.
+	if claim.Address == at.Address() || claim.SystemID != at.SystemID && claim.SystemID != "" && at.SystemID != "" {
+		return claim.Address == at.Address(), true
 	}
+	// It is this server by another address, or a clone. Only asking can tell.
+	var theirs converge.Server
+	config, err := s.Logins.Config(ctx, s.waiter, other.Managed)
+	if err == nil {
+		theirs, err = s.reach(ctx, s.waiter, config, nil)
+	}
+	if err != nil {
+		return at.SystemID != "" && claim.SystemID == at.SystemID, false
+	}
+	return theirs.Instance() == at.Instance(), true
+}
+
+// credible reports whether the other resource is entitled to what it claims of the
+// covers. Anyone can write a claim, and that must not let them block a neighbour.
+func (s rivals) credible(ctx context.Context, other claimant, covers []object.Cover) (bool, error) {
+	switch namespace := other.GetNamespace(); {
+	case namespace == "", namespace == s.tenant.Namespace:
+		return true, nil
+	case !login.Shares(other.Managed):
+		return !s.tenant.Confined, nil
+	}
+	theirs, ok, err := s.standing(ctx, other)
+	if !ok || theirs.Confined && s.tenant.Confined {
+		return false, err // Between two confined namespaces, the marks on the server decide.
+	}
+	for _, record := range other.claim.Objects {
+		record, invalid := other.kind.Validate(record)
+		if invalid != nil || !object.Overlap(object.Of(other.kind).Covers(record), covers) {
+			continue
+		}
+		err := s.Servers.Use(ctx, s.server.Source, s.server.Settings, func(session *postgres.Session) error {
+			return theirs.Check(ctx, session, other.kind.Rules.Touched(converge.Identity(other.kind, record)))
+		})
+		if fault.ReasonOf(err) != fault.Forbidden {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// standing returns what a resource with a ClusterProviderConfig is allowed on this
+// server, if anything. Where that cannot be told, it is taken to be confined, and
+// so keeps its hold on what bears its namespace's mark.
+func (s rivals) standing(ctx context.Context, other claimant) (_ tenancy.Tenant, ok bool, _ error) {
+	config, err := s.Logins.Config(ctx, s.waiter, other.Managed)
+	if fault.ReasonOf(err) == fault.ProviderConfigNotFound {
+		return tenancy.Tenant{Namespace: other.GetNamespace(), Shared: true, Confined: true}, true, nil
+	} else if err != nil {
+		return tenancy.Tenant{}, false, err
+	}
+	t, err := s.Tenants.For(ctx, s.waiter, other.GetNamespace(), config)
+	if err != nil || t.Confined && s.tenant.Confined {
+		return t, errors.Is(err, login.ErrUndecided), nil
+	}
+	switch at, err := s.reach(ctx, s.waiter, config, nil); {
+	case at.Address() == s.server.Address():
+	case err != nil:
+		t.Confined = true // Its trust may be for another server.
+	default:
+		return t, at.Instance() == s.server.Instance(), nil
+	}
+	return t, true, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
+	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/kube/secrets"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -25,6 +27,17 @@ import (
 // An owner reference would not do: a restore changes its UID, and the garbage
 // collector would take the only copy of a password whose role is left behind.
 const AnnotationWrittenFor = "postgresql.crossplane.io/written-for"
+
+// A secretSource says where the value of the kind's Secret field comes from.
+type secretSource struct {
+	// ref is nil unless the spec names a Secret.
+	ref *xpv2.SecretKeySelector
+	// version tells one value from another, without revealing it.
+	version string
+	// generated is set for a new password that is not stored yet, and lacking
+	// if one would be generated, were that allowed.
+	generated, lacking bool
+}
 
 func connectionSecret(mg Resource) (types.NamespacedName, bool) {
 	switch m := mg.(type) {
@@ -80,31 +93,31 @@ func storedPassword(candidates ...*corev1.Secret) (password []byte, version stri
 
 // loadSecret finds the value that the kind's Secret field must have, if any.
 func (e *external) loadSecret(ctx context.Context) (err error) {
-	d := e.driver
+	t := &e.task
 	f, ok := e.Kind.SecretField()
-	switch ref := d.spec.secret; {
-	case !ok, slices.Contains(d.spec.initOnly, f.Name) && !d.creating:
+	switch ref := e.secret.ref; {
+	case !ok, slices.Contains(t.Spec.InitOnly, f.Name) && !t.Creating:
 	case ref != nil:
 		name := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
-		if d.secret, e.secretVersion, err = e.Secrets.Value(ctx, e.pass.Waiter(), name, ref.Key, f.JSONName()); err == nil {
+		if t.Secret, e.secret.version, err = e.Secrets.Value(ctx, e.pass.Waiter(), name, ref.Key, f.JSONName()); err == nil {
 			err = e.checkSecret(f)
 		}
-	case e.Kind.Login && d.origin == Created:
+	case e.Kind.Login && t.Created:
 		err = e.loadGenerated(ctx)
 	}
-	d.applied = kind.NotRecorded
-	if r := e.recorded(); r.generation == e.mg.GetGeneration() && (d.secret == nil || r.secret == e.secretVersion) {
-		d.applied = kind.Recorded
+	t.Applied = object.NotRecorded
+	if r := e.recorded(); r.generation == e.mg.GetGeneration() && (t.Secret == nil || r.secret == e.secret.version) {
+		t.Applied = object.Recorded
 	}
 	return err
 }
 
 func (e *external) checkSecret(f kind.Field) error {
 	// A login's password leaves as a hash, so any bytes but NUL will do.
-	if e.Kind.Login && !bytes.ContainsRune(e.driver.secret, 0) {
+	if e.Kind.Login && !bytes.ContainsRune(e.task.Secret, 0) {
 		return nil
 	}
-	if err := kind.CheckText(string(e.driver.secret)); err != nil {
+	if err := kind.CheckText(string(e.task.Secret)); err != nil {
 		return kind.Invalid(f.Name+"_secret_ref", "the value %s", err)
 	}
 	return nil
@@ -112,26 +125,26 @@ func (e *external) checkSecret(f kind.Field) error {
 
 // loadGenerated takes the password from the connection Secret, or makes one for it.
 func (e *external) loadGenerated(ctx context.Context) error {
-	d := e.driver
+	t := &e.task
 	name, ok := connectionSecret(e.mg)
-	if !ok || e.generated {
+	if !ok || e.secret.generated {
 		return nil
 	}
 	current, former, err := e.ownSecrets(ctx, name)
 	if err != nil {
 		return err
 	}
-	d.secret, e.secretVersion = storedPassword(current, former)
-	e.lacksPassword = d.secret == nil && string(d.spec.initial["login"]) == "true"
-	if e.lacksPassword && (e.may.update || d.creating) {
-		d.secret, e.secretVersion, e.generated = postgres.NewPassword(), "new", true
+	t.Secret, e.secret.version = storedPassword(current, former)
+	e.secret.lacking = t.Secret == nil && string(t.Spec.Initial["login"]) == "true"
+	if e.secret.lacking && (e.may.Update || t.Creating) {
+		t.Secret, e.secret.version, e.secret.generated = postgres.NewPassword(), "new", true
 	}
 	return nil
 }
 
 // publish writes the connection Secret. While the password drifts, the Secret
 // keeps the one that it has.
-func (e *external) publish(ctx context.Context, drift []string) error {
+func (e *external) publish(ctx context.Context, passwordDiffers bool) error {
 	name, ok := connectionSecret(e.mg)
 	if !ok {
 		return nil
@@ -141,8 +154,8 @@ func (e *external) publish(ctx context.Context, drift []string) error {
 		return err
 	}
 	password, _ := storedPassword(current, former)
-	if e.driver.secret != nil && !slices.Contains(drift, "password") {
-		password = e.driver.secret
+	if e.task.Secret != nil && !passwordDiffers {
+		password = e.task.Secret
 	}
 
 	s := &corev1.Secret{Type: xpresource.SecretTypeConnection}
@@ -156,8 +169,8 @@ func (e *external) publish(ctx context.Context, drift []string) error {
 			return err
 		}
 	}
-	if e.generated {
-		e.secretVersion, e.generated = secrets.Version(s), false
+	if e.secret.generated {
+		e.secret.version, e.secret.generated = secrets.Version(s), false
 	}
 	if former != nil {
 		if err := e.Secrets.Delete(ctx, e.pass.Waiter(), former); err != nil {
@@ -170,7 +183,7 @@ func (e *external) publish(ctx context.Context, drift []string) error {
 
 // details never hold the admin's own login.
 func (e *external) details(password []byte) map[string][]byte {
-	want, s := e.driver.spec.initial, e.driver.server.Settings
+	want, s := e.task.Spec.Initial, e.task.Server.Settings
 	s.Username, s.Password = "", nil
 	s.Database = cmp.Or(kind.Text(want, kind.ConnectionDatabase), kind.Text(want, e.Kind.DatabaseField()), s.Database)
 	if e.Kind.Login {

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"fmt"
+	"slices"
 
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 
@@ -38,6 +39,40 @@ func (e *external) running(action terraform.Action) {
 	}
 }
 
+// reportPending reports an object that is about to be written, or waits to be.
+func (e *external) reportPending() error {
+	if e.seen.Got == nil {
+		e.unavailable(reasonCreating)
+		return nil
+	}
+	e.notReady(reasonUpdating)
+	return e.setObservation(e.seen.Got, e.seen.Settled())
+}
+
+// reportFound reports an object that stays as it is.
+func (e *external) reportFound() error {
+	e.report.ReadOnly, e.report.Drift = !e.may.Update, e.Kind.JSONNames(e.wouldChange())
+	e.available()
+	return e.setObservation(e.seen.Got, e.seen.Settled())
+}
+
+// wouldChange adds to the object's drift what else a write would do: undo an
+// earlier spec's access, and give a login a new password.
+func (e *external) wouldChange() []string {
+	fields := e.seen.Changes.Fields()
+	if e.secret.lacking {
+		fields = append(fields, "password")
+	}
+	if e.Kind.Access {
+		for _, earlier := range e.task.Earlier {
+			earlier = e.Kind.Pick(earlier, kind.Key|kind.Remembered)
+			fields = slices.Concat(fields, e.Kind.Drift(earlier, e.record()), e.Kind.Drift(e.record(), earlier))
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
 // A record is what the status says was applied.
 type record struct {
 	generation int64
@@ -56,7 +91,7 @@ func (e *external) recorded() (r record) {
 func (e *external) setObservation(state kind.Values, applied bool) error {
 	r := e.recorded()
 	if applied {
-		r = record{generation: e.mg.GetGeneration(), secret: e.secretVersion}
+		r = record{generation: e.mg.GetGeneration(), secret: e.secret.version}
 	}
 	observed := make(map[string]any, len(state))
 	for name, raw := range state {

@@ -1,3 +1,4 @@
+// Package drift tells cheaply, for many objects at once, whether the catalog has changed.
 package drift
 
 import (
@@ -19,19 +20,38 @@ type Probe struct {
 	Names [3]string
 }
 
+// Names fills in those of a Probe.
+func Names(given ...string) (all [3]string) {
+	copy(all[:], given)
+	return all
+}
+
+// Query hashes some columns of the rows that the joins lead to from w.
+func Query(columns, joins string) string { return "SELECT i, " + Hash(columns) + " FROM w " + joins }
+
 // Hash is the SQL for a number that changes with any of the columns.
 func Hash(columns string) string { return "hashtextextended(ROW(" + columns + ")::text, 0)" }
 
 // A Version changes with an object. It is empty if the probe finds nothing.
 type Version string
 
+// A Sighting is an object as a reconcile saw it.
+type Sighting struct {
+	// Database is "" for the config's own.
+	Database string
+	Probe    Probe
+	// Version must be read before the object, or a change in between is missed.
+	Version Version
+}
+
 // Read returns the object's version.
 func (p Probe) Read(ctx context.Context, q postgres.Querier) (Version, error) {
-	versions, err := read(ctx, q, p.Query, []Probe{p})
+	versions, err := ReadAll(ctx, q, p.Query, []Probe{p})
 	return versions[0], err
 }
 
-func read(ctx context.Context, q postgres.Querier, query string, probes []Probe) ([]Version, error) {
+// ReadAll returns the versions for probes that share a query.
+func ReadAll(ctx context.Context, q postgres.Querier, query string, probes []Probe) ([]Version, error) {
 	var names [3][]string
 	for _, p := range probes {
 		for i, name := range p.Names {

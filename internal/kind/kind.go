@@ -1,5 +1,5 @@
-// Package kind is the vocabulary of config/: what a kind's fields are, and the
-// rules by which its objects are read and written.
+// Package kind is the vocabulary of config/: what a kind's fields are, and which
+// values they take.
 package kind
 
 import (
@@ -22,7 +22,7 @@ const MaxItems = 512
 type Kind struct {
 	// Name is the Kubernetes kind, and Plural its resource name.
 	Name, Plural string
-	// Resource is the Terraform resource type.
+	// Resource is the Terraform resource type. Without one, all steps are SQL.
 	Resource string
 	Doc      string
 	// NameField holds the object's own name, if it has one.
@@ -47,6 +47,7 @@ type Kind struct {
 	// Columns are the fields that kubectl get shows.
 	Columns []string
 
+	// Rules are set by object.Bind.
 	Rules Behaviour
 }
 
@@ -59,6 +60,8 @@ type Field struct {
 	Name string
 	Doc  string
 	Is   Trait
+	// Reach is required of every field that a spec can set.
+	Reach Reach
 	// Type is set only for a field that Terraform lacks.
 	Type Type
 	// Format constrains a string, each item of a list, or each key of a map.
@@ -110,8 +113,10 @@ const (
 // A Target is a kind that fields can name.
 type Target struct {
 	Kind, NameField string
-	// Query returns a row if the object named $1 exists. Without one, the
-	// object is not waited for.
+	// Elsewhere marks an object that need not exist where the naming object
+	// lives, and so is not waited for.
+	Elsewhere bool
+	// Query returns a row if the object named $1 exists. It is set by object.Bind.
 	Query string
 }
 
@@ -128,6 +133,18 @@ func (f Field) JSONName() string {
 
 // JSONName turns a Terraform name into the one in a manifest.
 func JSONName(attribute string) string { return name.NewFromSnake(attribute).LowerCamelComputed }
+
+// JSONNames is JSONName for some of the kind's fields, or other things that can drift.
+func (k *Kind) JSONNames(attributes []string) (names []string) {
+	for _, a := range attributes {
+		f, ok := k.Field(a)
+		if !ok {
+			f.Name = a
+		}
+		names = append(names, f.JSONName())
+	}
+	return names
+}
 
 // The fields of a Login kind that shape its connection Secret.
 const (
@@ -203,13 +220,16 @@ func (k *Kind) Same(a, b Values) bool { return k.KeyOf(a) == k.KeyOf(b) && k.Rul
 func (k *Kind) Drift(want, got Values) []string {
 	var names []string
 	for _, f := range k.Fields {
-		w, g := want[f.Name], got[f.Name]
-		if f.Has(Status|Secret) || Unset(w) || bytes.Equal(w, g) || empty(w) && empty(g) {
-			continue
+		if !f.Has(Status|Secret) && !Matches(want[f.Name], got[f.Name]) {
+			names = append(names, f.Name)
 		}
-		names = append(names, f.Name)
 	}
 	return names
+}
+
+// Matches reports whether a field's value is as wanted.
+func Matches(want, got json.RawMessage) bool {
+	return Unset(want) || bytes.Equal(want, got) || empty(want) && empty(got)
 }
 
 // Unset reports whether a value was left out.

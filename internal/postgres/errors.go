@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,50 +41,49 @@ var undefined = []string{"3D000", "3F000", "42704", "42P01", "42703", "42883", "
 // Undefined reports whether err says that a named object does not exist.
 func Undefined(err error) bool { return slices.Contains(undefined, Code(err)) }
 
-// driverPrefix starts the server's part of an error from the Terraform provider.
-const driverPrefix = "pq: "
-
-// FromServer reports whether an error from the Terraform provider quotes the server.
-func FromServer(err error) bool { return strings.Contains(err.Error(), driverPrefix) }
-
-// A class matches errors by the start of their SQLSTATE. Errors that come
-// through the Terraform provider have lost theirs, and match by their words.
+// A class is what to make of the errors whose SQLSTATE starts with one of codes.
 type class struct {
 	reason fault.Reason
 	codes  []string
-	words  string
 	next   string
 }
 
 // classes are tried in order.
 var classes = []class{
-	{fault.AuthenticationFailed, []string{"28"}, `authentication failed|pg_hba\.conf`, "check the credentials and pg_hba.conf"},
-	{fault.PermissionDenied, []string{codeInsufficientPrivilege}, `permission denied|must be (a )?(superuser|owner|member|able)|must have`,
-		"give the admin that right, or use another admin"},
-	{fault.AlreadyExists, []string{"42710", "42P04", "42P06", "42723", "23505"}, `already exists|duplicate key`, "retrying"},
-	{fault.InvalidInput, []string{"22", "42601", "42602", "42622", "42939", "42P13", "55P02", "0A", codeInvalidGrant, "HV"},
-		`syntax error|invalid (input|value|option|locale|LC_|extension)|may not be used|is not a valid|is reserved|is incompatible|does not match locale|return type mismatch|cannot (change|remove)|unrecognized configuration`,
-		"correct the spec"},
-	{fault.DependencyNotFound, undefined,
-		`does not exist|has no (installation script|update path)|is not (available|installed|loaded)|could not (find|open extension)`, "create it, or correct the name"},
-	{fault.InUse, []string{"2B", "55006"}, `depends? on it|dependent privileges|is being accessed|is active for`, "remove what uses it"},
-	{fault.ServerBusy, []string{"40", "53", "55P03", "57014", "25006"},
-		`deadlock|concurrently|too many|slots are|canceling statement|read-only transaction`, "retrying"},
-	{fault.ServerUnreachable, []string{"08", "57P"},
-		`connection (refused|reset)|bad connection|could not connect|i/o timeout|broken pipe|\bEOF\b|terminating connection|database system is`, "retrying"},
+	{fault.AuthenticationFailed, []string{"28"}, "check the credentials and pg_hba.conf"},
+	{fault.PermissionDenied, []string{codeInsufficientPrivilege}, "give the admin that right, or use another admin"},
+	{fault.AlreadyExists, []string{"42710", "42P04", "42P06", "42723", "23505"}, "retrying"},
+	{fault.InvalidInput, []string{"22", "42601", "42602", "42622", "42939", "42P13", "55P02", "0A", codeInvalidGrant, "HV"}, "correct the spec"},
+	{fault.DependencyNotFound, undefined, "create it, or correct the name"},
+	{fault.InUse, []string{"2B", "55006"}, "remove what uses it"},
+	{fault.ServerBusy, []string{"40", "53", "55P03", "57014", "25006"}, "retrying"},
+	{fault.ServerUnreachable, []string{"08", "57P"}, "retrying"},
 }
 
-var (
-	classWords = func() (all []*regexp.Regexp) {
-		for _, c := range classes {
-			all = append(all, regexp.MustCompile(c.words))
-		}
-		return all
-	}()
-	quoted = regexp.MustCompile(`"[^"]*"`)
-	// A connection's own port differs each time, and messages must be stable.
-	localAddress = regexp.MustCompile(`\S+:\d+->`)
-)
+// A source is a SQLSTATE and the file or function of PostgreSQL that raised it.
+// Unlike the message, neither depends on the server's language.
+type source struct{ code, place string }
+
+// exceptions are the errors whose SQLSTATE alone would put them in the wrong class.
+var exceptions = map[source]fault.Reason{
+	// An unknown parameter, encoding or locale will not turn up, as a missing object may.
+	{"42704", "guc.c"}:    fault.InvalidInput,
+	{"42704", "createdb"}: fault.InvalidInput,
+	{"42809", "createdb"}: fault.InvalidInput,
+	// No right lets the admin use a library that is not an output plugin.
+	{codeInsufficientPrivilege, "StartupDecodingContext"}: fault.InvalidInput,
+	// An extension, its version or a label provider may yet be installed.
+	{"0A000", "parse_extension_control_file"}: fault.DependencyNotFound,
+	{"22023", "CreateExtensionInternal"}:      fault.DependencyNotFound,
+	{"22023", "identify_update_path"}:         fault.DependencyNotFound,
+	{"22023", "ExecSecLabelStmt"}:             fault.DependencyNotFound,
+	// Another transaction changed the same catalog row.
+	{"XX000", "simple_heap_update"}: fault.ServerBusy,
+	{"XX000", "simple_heap_delete"}: fault.ServerBusy,
+}
+
+// A connection's own port differs each time, and messages must be stable.
+var localAddress = regexp.MustCompile(`\S+:\d+->`)
 
 // Classify gives an error a reason and a next step, unless it has them.
 func Classify(err error) error {
@@ -104,25 +104,16 @@ func Classify(err error) error {
 }
 
 func classOf(err error) (class, bool) {
-	code, text := Code(err), err.Error()
-	if _, ok := errors.AsType[net.Error](err); ok || errors.Is(err, io.ErrUnexpectedEOF) {
-		code = "08"
+	var code string
+	var reason fault.Reason
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		code, reason = e.Code, cmp.Or(exceptions[source{e.Code, e.Routine}], exceptions[source{e.Code, e.File}])
+	} else if _, ok := errors.AsType[net.Error](err); ok || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) {
+		reason = fault.ServerUnreachable
 	}
-	if code == "42704" && strings.Contains(text, "unrecognized configuration parameter") {
-		code = "" // Unlike a missing object, a parameter is not on its way.
-	}
-	// Names can hold any words: ours come before "pq:", the server's are quoted.
-	if _, after, ok := strings.Cut(text, driverPrefix); ok {
-		text = after
-	}
-	text = quoted.ReplaceAllString(text, "")
-	for i, c := range classes {
-		for _, prefix := range c.codes {
-			if strings.HasPrefix(code, prefix) {
-				return c, true
-			}
-		}
-		if code == "" && classWords[i].MatchString(text) {
+	for _, c := range classes {
+		hasCode := slices.ContainsFunc(c.codes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
+		if c.reason == reason || reason == "" && hasCode {
 			return c, true
 		}
 	}

@@ -18,6 +18,8 @@ type Info struct {
 	// SystemID is shared by a server's standbys and clones. It is empty where
 	// the admin may not read it.
 	SystemID string
+	// IAM is set if the server has IAMRole.
+	IAM bool
 	// Started tells a server from its clones.
 	Started time.Time
 }
@@ -34,9 +36,9 @@ func (s *server) info(ctx context.Context, q Querier) (Info, error) {
 	err := q.QueryRow(ctx, `
 		SELECT rolname, rolsuper, pg_get_userbyid(10), split_part(current_setting('server_version'), ' ', 1),
 		       current_setting('server_version_num')::int / 10000, pg_postmaster_start_time(),
-		       has_function_privilege('pg_control_system()', 'EXECUTE')
+		       has_function_privilege('pg_control_system()', 'EXECUTE'), to_regrole('`+IAMRole+`') IS NOT NULL
 		FROM pg_roles WHERE rolname = current_user`,
-	).Scan(&i.Admin, &i.Superuser, &i.Bootstrap, &i.Version, &i.Major, &i.Started, &mayReadID)
+	).Scan(&i.Admin, &i.Superuser, &i.Bootstrap, &i.Version, &i.Major, &i.Started, &mayReadID, &i.IAM)
 	if err != nil || !mayReadID {
 		return i, err
 	}

@@ -18,9 +18,9 @@ const evictEvery = 20 * time.Millisecond
 
 var errCrowded = errors.New("all connections that --max-server-connections allows are in use; look for a lock or an overloaded server")
 
-// A host is one address, through whichever configs. Residents are connections to
-// a config's own database, and visitors all others. A visitor may need a
-// resident, so neither can take the other's places.
+// A host has the connection limits of one address, for all configs that use it.
+// Residents are connections to a config's own database, and visitors are all
+// others. Opening a visitor needs a resident, so each sort has places of its own.
 type host struct{ residents, visitors *quota }
 
 func (*host) Alive() bool { return true }
@@ -39,8 +39,9 @@ func newQuota(size int32, idle time.Duration) *quota {
 	return &quota{places: make(chan struct{}, size), size: size, idle: idle}
 }
 
-// dialer serves one connection, and counts its place in held. What it dials while
-// that is open is a request to cancel, which must not wait for the place that it frees.
+// dialer opens one connection, and counts its place in held. pgx also sends cancel
+// requests through it while that connection is open. Those need no place, or
+// they could wait for the very statement that they are meant to end.
 func (q *quota) dialer(held *atomic.Int32) pgconn.DialFunc {
 	var open atomic.Bool
 	return func(ctx context.Context, network, address string) (net.Conn, error) {

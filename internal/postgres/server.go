@@ -11,9 +11,9 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 )
 
-// A connection to another database than the config's is kept only for the next
-// pass of a burst. PostgreSQL waits 5 s for it before it refuses to drop, rename
-// or copy that database, and lets no new one in meanwhile.
+// A connection to any database but the config's is kept just long enough to serve
+// a burst. PostgreSQL cannot drop, rename or copy a database that has one, and
+// waits 5 s for it to close before it gives up.
 const (
 	visitIdle = 500 * time.Millisecond
 	visitLife = 2 * time.Second
@@ -117,8 +117,8 @@ type server struct {
 	joining *semaphore.Semaphore
 }
 
-// A silence is a login that timed out. For a while it stands for all others,
-// or each resource would wait out its own.
+// A silence is a login that timed out. For a while, other logins fail at once
+// with its error, so that each resource need not wait for a timeout of its own.
 type silence struct {
 	at  time.Time
 	err error
@@ -169,14 +169,15 @@ func (s *server) answered(ctx context.Context, err error) error {
 	return explained
 }
 
-// prepare undoes per-database settings, which the database's owner controls,
-// that would change what our statements mean or how values are printed. It
-// also has the server notice a client that gave up, whose backend would otherwise
-// go on waiting for a lock. Not every platform can.
+// prepare overrides the settings that a database's owner could use to change
+// what our statements mean, or how values are printed. On Linux it also has the
+// server notice when we hang up, so that no backend goes on waiting for a lock.
 func prepare(ctx context.Context, c *pgx.Conn) error {
-	_, err := c.Exec(ctx, `SET search_path = pg_catalog, pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO';
-		SET statement_timeout = 0; SET idle_session_timeout = 0; SET default_transaction_read_only = off;
-		SET quote_all_identifiers = off; SET jit = off;
-		SELECT set_config('client_connection_check_interval', '1s', false) WHERE version() ~ 'linux'`)
+	_, err := c.Exec(ctx, ourSettings)
 	return err
 }
+
+const ourSettings = `SET search_path = pg_catalog, pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO';
+		SET statement_timeout = 0; SET idle_session_timeout = 0; SET default_transaction_read_only = off;
+		SET quote_all_identifiers = off; SET jit = off;
+		SELECT set_config('client_connection_check_interval', '1s', false) WHERE version() ~ 'linux'`

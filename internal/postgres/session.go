@@ -36,29 +36,51 @@ func (s *Session) Settings() Settings { return s.server.settings }
 
 // In calls fn with a session in the named database, or in this one for "".
 func (s *Session) In(ctx context.Context, database string, fn func(*Session) error) error {
-	if database == "" || database == s.server.settings.Database {
+	if s.isHome(database) {
 		return fn(s)
 	}
-	if err := s.awaitOpen(ctx, database); err != nil {
-		return err
-	}
-	settings := s.server.settings
-	settings.Database = database
-	pool, release, err := s.server.visits.Get(ctx, database, database, func(ctx context.Context) (*pool, error) {
-		// A database that is stuck leaves half of the places to the others.
-		visitors := s.server.host.visitors
-		return visitors.newPool(ctx, settings, (visitors.size+1)/2, visitLife)
-	})
+	conn, release, err := s.acquire(ctx, database)
 	if err != nil {
 		return err
 	}
 	defer release()
-	conn, done, err := pool.acquire(ctx)
-	if err != nil {
-		return loginError(settings, err)
-	}
-	defer done()
 	return fn(&Session{Querier: conn, Info: s.Info, server: s.server})
+}
+
+func (s *Session) isHome(database string) bool {
+	return database == "" || database == s.server.settings.Database
+}
+
+// acquire takes a connection to a database out of its pool, until release is called.
+func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, release func(), err error) {
+	settings, from, leavePool := s.server.settings, s.server.pool, func() {}
+	if !s.isHome(database) {
+		var closed bool
+		if closed, err = s.awaitUnlocked(ctx, database); err != nil {
+			return nil, nil, err
+		}
+		settings.Database = database
+		from, leavePool, err = s.server.visits.Get(ctx, database, database, func(ctx context.Context) (*pool, error) {
+			// If one database is stuck, most places remain for the others. Terraform can need two at once.
+			visitors := s.server.host.visitors
+			return visitors.newPool(ctx, settings, max(visitors.size/3, 2), visitLife)
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		if closed {
+			from.Reset() // A connection from before it was closed must not be a way in.
+		}
+	}
+	conn, giveBack, err := from.acquire(ctx)
+	if err != nil {
+		leavePool()
+		return nil, nil, loginError(settings, err)
+	}
+	return conn, func() {
+		giveBack()
+		leavePool()
+	}, nil
 }
 
 // LockedDatabases selects the OIDs of the databases that are being copied, moved
@@ -67,18 +89,19 @@ func (s *Session) In(ctx context.Context, database string, fn func(*Session) err
 const LockedDatabases = `SELECT objid FROM pg_locks
 	WHERE locktype = 'object' AND classid = 'pg_database'::regclass AND mode IN ('ShareLock', 'AccessExclusiveLock')`
 
-// awaitOpen keeps failed logins out of the server's log, and hanging ones off the server.
-func (s *Session) awaitOpen(ctx context.Context, database string) error {
+// awaitUnlocked looks before a login, which would hang on a locked database, and
+// fill the server's log for one that is absent. Closed is set if it takes no connections.
+func (s *Session) awaitUnlocked(ctx context.Context, database string) (closed bool, err error) {
 	for start := time.Now(); time.Since(start) < ConnectTimeout; time.Sleep(100 * time.Millisecond) {
 		var locked bool
-		err := s.QueryRow(ctx, `SELECT oid IN (`+LockedDatabases+`) FROM pg_database WHERE datname = $1`, database).Scan(&locked)
+		err := s.QueryRow(ctx, `SELECT oid IN (`+LockedDatabases+`), NOT datallowconn FROM pg_database WHERE datname = $1`, database).Scan(&locked, &closed)
 		if errors.Is(err, pgx.ErrNoRows) {
-			return ErrNoDatabase
+			return false, ErrNoDatabase
 		} else if !locked {
-			return err
+			return closed, err
 		}
 	}
-	return fault.ServerBusy.Errorf("database %s is being copied, moved or dropped; retrying", Ident(database))
+	return false, fault.ServerBusy.Errorf("database %s is being copied, moved or dropped; retrying", Ident(database))
 }
 
 // Exists reports whether a query returns a row.
@@ -110,86 +133,4 @@ func (s *Session) Transaction(ctx context.Context, fn func(*Session) error) erro
 	return pgx.BeginTxFunc(ctx, s, pgx.TxOptions{}, func(tx pgx.Tx) error {
 		return fn(&Session{Querier: tx.Conn(), Info: s.Info, server: s.server})
 	})
-}
-
-// ActAs makes an admin who is no superuser a member of the roles, without which
-// PostgreSQL lets it neither give them objects nor manage theirs. Memberships
-// stay: the admin would lose sight of a database once it is closed to PUBLIC.
-// A role that the admin may not join is passed over, so the statement that
-// needed it gives the error. So is a member of IAMRole.
-func (s *Session) ActAs(ctx context.Context, roles ...string) error {
-	if s.Superuser || len(roles) == 0 {
-		return nil
-	}
-	missing, err := s.toJoin(ctx, roles...)
-	if len(missing) == 0 {
-		return err
-	}
-	iam, err := s.HasIAM(ctx)
-	for _, role := range missing {
-		turn := role
-		if iam {
-			turn = IAMRole // See ChangeMemberships.
-		}
-		if err == nil {
-			err = s.server.joining.Do(ctx, []string{turn}, func() error { return s.join(ctx, role) })
-		}
-	}
-	return err
-}
-
-func (s *Session) toJoin(ctx context.Context, roles ...string) ([]string, error) {
-	return s.lacking(ctx, "NOT "+usesIAM, roles)
-}
-
-// lacking returns the ordinary roles that meet a condition, and whose rights the admin lacks.
-func (s *Session) lacking(ctx context.Context, condition string, roles []string) ([]string, error) {
-	rights := "MEMBER"
-	if s.Major >= 16 {
-		rights = "SET"
-	}
-	return s.Strings(ctx, `
-		SELECT rolname FROM pg_roles r WHERE rolname = ANY ($1) AND NOT rolsuper AND rolname !~ '^pg_'
-		AND `+condition+` AND NOT (pg_has_role(oid, 'USAGE') AND pg_has_role(oid, $2::text))`, roles, rights)
-}
-
-// join asks again, as another session may have had its turn first.
-func (s *Session) join(ctx context.Context, role string) error {
-	if missing, err := s.toJoin(ctx, role); len(missing) == 0 {
-		return err
-	}
-	err := s.Run(ctx, "GRANT "+Ident(role)+" TO CURRENT_USER")
-	if code := Code(err); code == codeInsufficientPrivilege || code == codeInvalidGrant {
-		return nil
-	}
-	return err
-}
-
-// ActAsOwnerOf is ActAs for the owner of a database, if it exists.
-func (s *Session) ActAsOwnerOf(ctx context.Context, database string) error {
-	if s.Superuser || database == "" {
-		return nil
-	}
-	owners, err := s.Strings(ctx, `SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = $1`, database)
-	if err != nil {
-		return err
-	}
-	return s.ActAs(ctx, owners...)
-}
-
-// Ident quotes a name, or the parts of a qualified one.
-func Ident(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
-
-// Literal quotes a string, whatever standard_conforming_strings is.
-func Literal(s string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(s) + "'"
-}
-
-// List quotes each item, and joins them with commas.
-func List(items []string, quote func(string) string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = quote(item)
-	}
-	return strings.Join(quoted, ", ")
 }

@@ -48,8 +48,8 @@ func (t Tenant) Check(ctx context.Context, s *postgres.Session, touches Touches)
 }
 
 // CheckUndo is Check for dropping an object or taking access back. Own is false
-// if the tenant has nothing to undo: it lies wholly in what is someone else's,
-// or is denied but has gone with what held it.
+// if the tenant has nothing to undo. That is so if the object lies in someone
+// else's database or role, or if it is denied but the one that held it is gone.
 func (t Tenant) CheckUndo(ctx context.Context, s *postgres.Session, touches Touches) (own bool, err error) {
 	if !t.Confined {
 		return true, nil
@@ -66,7 +66,7 @@ func (t Tenant) decideUndo(found []finding) (own bool, err error) {
 	if len(homes) > 0 && !slices.ContainsFunc(homes, func(f finding) bool { return !f.foreignTo(t) }) {
 		return false, nil
 	}
-	// An object that is its own home can leave a draft or a marker behind.
+	// A missing database or slot does not count as gone, as it can leave a draft or a marker behind.
 	gone := len(homes) == 0 && slices.ContainsFunc(found, func(f finding) bool { return f.Home && !f.Self })
 	err = t.decide(slices.DeleteFunc(found, func(f finding) bool { return f.Party }))
 	if gone && fault.ReasonOf(err) == fault.Forbidden {
@@ -87,15 +87,15 @@ func (t Tenant) decide(found []finding) error {
 				return fault.Forbidden.Errorf("%s: %s %q %w; %s, or, %s", f.Field, f.Class, f.Name, ErrForeign, f.alternative(), t.trust())
 			}
 		case Kind:
-			if !slices.Contains(t.rules.AllowedKinds, f.Name) {
+			if !slices.Contains(t.AllowedKinds, f.Name) {
 				return t.unlisted(f, "needs the rights of a "+f.Name+", which reach beyond the namespace", allowedKinds)
 			}
 		case Extension:
-			if !f.open && !slices.Contains(t.rules.AllowedExtensions, f.Name) {
+			if !f.open && !slices.Contains(t.AllowedExtensions, f.Name) {
 				return t.unlisted(f, fmt.Sprintf("the server has no trusted extension %q", f.Name), allowedExtensions)
 			}
 		case Setting:
-			if !f.open && !slices.ContainsFunc(t.rules.AllowedSettings, func(name string) bool { return strings.EqualFold(name, f.Name) }) {
+			if !f.open && !slices.ContainsFunc(t.AllowedSettings, func(name string) bool { return strings.EqualFold(name, f.Name) }) {
 				return t.unlisted(f, fmt.Sprintf("the server does not know %q as a parameter that any user may set", f.Name), allowedSettings)
 			}
 		case Power:
@@ -112,8 +112,8 @@ func (t Tenant) Deny(field, to string) error {
 	return fault.Forbidden.Errorf("%s: a confined namespace may not %s; %s", field, to, t.trust())
 }
 
-func (t Tenant) trust() string { return t.remedy("namespace "+t.Namespace, trustedNamespaces) }
+func (t Tenant) trust() string { return t.Remedy("namespace "+t.Namespace, TrustedNamespaces) }
 
 func (t Tenant) unlisted(f finding, why, setting string) error {
-	return fault.Forbidden.Errorf("%s: %s; %s", f.Field, why, t.remedy(f.Name, setting))
+	return fault.Forbidden.Errorf("%s: %s; %s", f.Field, why, t.Remedy(f.Name, setting))
 }

@@ -4,13 +4,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xpg-project/provider-postgresql/apis/connection"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
 
 // The cluster tests cover the rest, with a real catalog.
 func TestDecide(t *testing.T) {
-	tenant := Tenant{Namespace: "shop", Confined: true, rules: connection.Tenancy{AllowedKinds: []string{"Later"}, AllowedExtensions: []string{"listed"}}}
+	tenant := Tenant{Namespace: "shop", Confined: true, AllowedKinds: []string{"Later"}, AllowedExtensions: []string{"listed"}}
 	template := finding{Touch: Touches{}.Copies("template", "tpl")[0], exists: true, namespace: "other"}
 	self := Touches{}.Own(Database, "db")[0]
 	for name, tc := range map[string]struct {

@@ -39,7 +39,7 @@ func (m metrics) begin(resource string, a Action) (end func(error)) {
 }
 
 // Collectors are the store's metrics, whose names lack a prefix.
-func (s *Store) Collectors() []prometheus.Collector {
+func (s *Store[R]) Collectors() []prometheus.Collector {
 	processes := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "plugin_processes", Help: "Running processes of the Terraform provider."},
 		func() float64 { return float64(s.pool.Len()) })
 	return []prometheus.Collector{processes, s.metrics.running, s.metrics.durations}

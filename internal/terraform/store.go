@@ -13,7 +13,7 @@ import (
 )
 
 // A Store holds the workspaces, by the UID of their managed resource.
-type Store struct {
+type Store[R any] struct {
 	pool    *plugin.Pool
 	timeout time.Duration
 	log     logging.Logger
@@ -24,7 +24,7 @@ type Store struct {
 	operations sync.WaitGroup
 
 	mu         sync.Mutex
-	workspaces map[types.UID]*Workspace
+	workspaces map[types.UID]*Workspace[R]
 
 	// Workspaces take this lock while they hold their own, and never mu.
 	closing sync.Mutex
@@ -32,25 +32,25 @@ type Store struct {
 }
 
 // NewStore returns a store whose operations each get at most timeout.
-func NewStore(pool *plugin.Pool, timeout time.Duration, log logging.Logger) *Store {
-	s := &Store{pool: pool, timeout: timeout, log: log, metrics: newMetrics(), workspaces: map[types.UID]*Workspace{}}
+func NewStore[R any](pool *plugin.Pool, timeout time.Duration, log logging.Logger) *Store[R] {
+	s := &Store[R]{pool: pool, timeout: timeout, log: log, metrics: newMetrics(), workspaces: map[types.UID]*Workspace[R]{}}
 	s.life, s.abort = context.WithCancel(context.Background())
 	return s
 }
 
 // Workspace returns the workspace for uid, opening it if need be.
-func (s *Store) Workspace(uid types.UID) *Workspace {
+func (s *Store[R]) Workspace(uid types.UID) *Workspace[R] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.workspaces[uid] == nil {
-		s.workspaces[uid] = &Workspace{store: s}
+		s.workspaces[uid] = &Workspace[R]{store: s}
 	}
 	return s.workspaces[uid]
 }
 
-// Release drops a workspace and its state, unless it has an operation that is
+// Release drops a workspace, unless it has an operation that is
 // running or whose outcome was not polled.
-func (s *Store) Release(uid types.UID) {
+func (s *Store[R]) Release(uid types.UID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if w := s.workspaces[uid]; w != nil {
@@ -64,7 +64,7 @@ func (s *Store) Release(uid types.UID) {
 
 // Remove drops a workspace. A running destroy is cancelled, as the object may
 // now be meant to stay. An apply goes on, so that nothing is left half made.
-func (s *Store) Remove(uid types.UID) {
+func (s *Store[R]) Remove(uid types.UID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if w := s.workspaces[uid]; w != nil {
@@ -77,7 +77,7 @@ func (s *Store) Remove(uid types.UID) {
 	}
 }
 
-func (s *Store) admit() error {
+func (s *Store[R]) admit() error {
 	s.closing.Lock()
 	defer s.closing.Unlock()
 	if s.closed {
@@ -89,7 +89,7 @@ func (s *Store) admit() error {
 
 // Shutdown refuses new operations, gives running ones the grace period to
 // finish, cancels the rest, and stops the plugin processes.
-func (s *Store) Shutdown(grace time.Duration) {
+func (s *Store[R]) Shutdown(grace time.Duration) {
 	s.closing.Lock()
 	s.closed = true
 	s.closing.Unlock()

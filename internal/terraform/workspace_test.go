@@ -1,235 +1,143 @@
 package terraform_test
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
-	"os"
-	"slices"
+	"strconv"
 	"testing"
+	"time"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )
 
-func wantContent(t *testing.T, path, want string) {
-	t.Helper()
-	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Fatalf("%s holds %q (%v), want %q", path, got, err, want)
-	}
+func newStore(t *testing.T, timeout time.Duration) *terraform.Store[string] {
+	s := terraform.NewStore[string](plugin.NewPool("unused", plugin.Timeouts{}, time.Hour, 1), timeout, logging.NewNopLogger())
+	t.Cleanup(func() { s.Shutdown(0) })
+	return s
 }
 
-func TestLifecycle(t *testing.T) {
-	const text = `a${1+1}b\c'd"e %{x}`
-	path := scratch(t)
-	w := newEngine(t, testPlugin, limits{}).open(file(path, "content", text))
-	if res, err := w.Refresh(t.Context()); err != nil || res.Exists {
-		t.Fatalf("before create: exists %v, error %v", res.Exists, err)
-	}
-	apply(t, w)
-	wantContent(t, path, text)
-	if !upToDate(t, w) {
-		t.Error("a plan after create is not empty")
-	}
-
-	if err := os.WriteFile(path, []byte("drift"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if upToDate(t, w) {
-		t.Error("drift is not seen")
-	}
-	apply(t, w)
-	wantContent(t, path, text)
-
-	if err := w.Destroy(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("after destroy: %v", err)
-	}
+// A started operation runs until it is told to finish, or is cancelled.
+type started struct {
+	finish func()
+	// ended gets what the callback was given.
+	ended <-chan error
 }
 
-func TestObjectRemovedOutsideIsAbsent(t *testing.T) {
-	path := scratch(t)
-	w := newEngine(t, testPlugin, limits{}).open(file(path))
-	apply(t, w)
-	if err := os.Remove(path); err != nil {
-		t.Fatal(err)
-	}
-	if res, err := w.Refresh(t.Context()); err != nil || res.Exists {
-		t.Errorf("exists %v, error %v", res.Exists, err)
-	}
-}
-
-func TestImport(t *testing.T) {
-	e := newEngine(t, testPlugin, limits{})
-	r := file(scratch(t), "content", "found")
-	r.ImportID = apply(t, e.open(r)).ID
-
-	w := e.open(r)
-	res, err := w.Import(t.Context(), nil)
-	if err != nil || decode(t, res.State.GetAttributes()).Content != "found" || !upToDate(t, w) {
-		t.Errorf("Import gave %s, %v", res.State.GetAttributes(), err)
-	}
-	r.ImportID = scratch(t)
-	if res, err := e.open(r).Import(t.Context(), nil); err != nil || res.Exists {
-		t.Errorf("importing nothing: exists %v, error %v", res.Exists, err)
-	}
-}
-
-func TestReplacementNeedsLeave(t *testing.T) {
-	password := func(length string) terraform.Resource {
-		return terraform.Resource{Type: "random_string", Config: terraform.Values{"length": json.RawMessage(length)}}
-	}
-	w := newEngine(t, randomPlugin, limits{}).open(password("12"))
-	first := apply(t, w).Result
-	if len(first) != 12 || !upToDate(t, w) || apply(t, w).Result != first {
-		t.Fatalf("%q is not a stable result of 12 characters", first)
-	}
-
-	longer := password("20")
-	w.Configure(longer)
-	_, planErr := w.Plan(t.Context())
-	_, applyErr := w.Apply(t.Context())
-	for _, err := range []error{planErr, applyErr} {
-		if refused, ok := errors.AsType[*terraform.ReplaceError](err); !ok || !slices.Equal(refused.Attributes, []string{"length"}) {
-			t.Fatalf("got %v, want a refusal that names length", err)
+func tryStart(s *terraform.Store[string], uid types.UID, action terraform.Action) (started, error) {
+	finished, ended := make(chan struct{}), make(chan error, 1)
+	op := terraform.Operation[string]{Action: action, Revision: "r1", Run: func(ctx context.Context) (string, error) {
+		select {
+		case <-finished:
+		case <-ctx.Done():
 		}
-	}
-
-	longer.AllowReplace = true
-	w.Configure(longer)
-	if got := apply(t, w).Result; len(got) != 20 {
-		t.Errorf("replaced with %q", got)
-	}
+		return "result", ctx.Err()
+	}}
+	return started{finish: func() { close(finished) }, ended: ended}, s.Workspace(uid).Start(op, func(err error, ctx context.Context) error {
+		ended <- errors.Join(err, ctx.Err())
+		return nil
+	})
 }
 
-func TestReplacementDestroysTheOldObject(t *testing.T) {
-	before, after := scratch(t), file(scratch(t))
-	w := newEngine(t, testPlugin, limits{}).open(file(before))
-	apply(t, w)
-	after.AllowReplace = true
-	w.Configure(after)
-	wantContent(t, apply(t, w).ID, "")
-	if _, err := os.Stat(before); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("the old file: %v", err)
+func start(t *testing.T, s *terraform.Store[string], uid types.UID, action terraform.Action) started {
+	t.Helper()
+	op, err := tryStart(s, uid, action)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return op
 }
 
-func TestInvalidArgumentsAreNamed(t *testing.T) {
-	_, err := newEngine(t, testPlugin, limits{}).open(file(scratch(t), "on_write", "nonsense")).Apply(t.Context())
-	wantError(t, err, "on_write")
-	if e, ok := errors.AsType[*plugin.Error](err); !ok || !e.Invalid {
-		t.Errorf("%v is not marked invalid", err)
+func (s started) wantEnd(t *testing.T, want error) {
+	t.Helper()
+	if err := <-s.ended; !errors.Is(err, want) {
+		t.Fatalf("the operation ended with %v, want %v", err, want)
 	}
-}
-
-func sleep(create, destroy string) terraform.Resource {
-	return terraform.Resource{Type: "time_sleep", Revision: "r1", Config: values("create_duration", create, "destroy_duration", destroy)}
 }
 
 func TestSlowOperationBlocksOnlyItsWorkspace(t *testing.T) {
-	e := newEngine(t, timePlugin, limits{})
-	slow := e.open(sleep("1h", "0s"))
-	done, result := callback()
-	if err := slow.ApplyAsync(done); err != nil {
-		t.Fatal(err)
-	}
+	s := newStore(t, time.Hour)
+	slow, quick := start(t, s, "slow", terraform.Create), start(t, s, "quick", terraform.Create)
+	quick.finish()
+	quick.wantEnd(t, nil)
 
-	apply(t, e.open(sleep("0s", "0s")))
-	e.Release("1")
-	if running, _ := e.Workspace("1").Poll(); running != terraform.Create {
+	s.Release("slow")
+	if running, _ := s.Workspace("slow").Poll(); running != terraform.Create {
 		t.Errorf("running is %q", running)
 	}
-	if res, err := slow.Refresh(t.Context()); err != nil || !res.ASyncInProgress {
-		t.Errorf("Refresh gave %+v, %v", res, err)
-	}
-	if err := slow.DestroyAsync(done); !errors.Is(err, terraform.ErrBusy) {
+	if _, err := tryStart(s, "slow", terraform.Destroy); !errors.Is(err, terraform.ErrBusy) {
 		t.Errorf("a second operation gave %v", err)
 	}
+	s.Shutdown(0)
+	slow.wantEnd(t, context.Canceled)
+}
 
-	e.Shutdown(0)
-	wantError(t, <-result, "canceled")
+func TestAnOperationEndsAtItsTimeout(t *testing.T) {
+	start(t, newStore(t, time.Millisecond), "it", terraform.Update).wantEnd(t, context.DeadlineExceeded)
 }
 
 func TestRemoveCancelsOnlyADestroy(t *testing.T) {
-	e := newEngine(t, timePlugin, limits{})
-	w := e.open(sleep("300ms", "1h"))
-	done, result := callback()
-	err := w.ApplyAsync(done)
-	if e.Remove("1"); errors.Join(err, <-result) != nil {
-		t.Fatal("the apply did not finish")
+	s := newStore(t, time.Hour)
+	for action, want := range map[terraform.Action]error{terraform.Create: nil, terraform.Update: nil, terraform.Destroy: context.Canceled} {
+		op := start(t, s, "it", action)
+		s.Remove("it")
+		op.finish()
+		op.wantEnd(t, want)
 	}
-
-	w = e.open(sleep("0s", "1h"))
-	apply(t, w)
-	if err := w.DestroyAsync(done); err != nil {
-		t.Fatal(err)
-	}
-	e.Remove("2")
-	wantError(t, <-result, "canceled")
 }
 
 func TestOutcomeIsKeptUntilPolled(t *testing.T) {
-	e := newEngine(t, timePlugin, limits{})
-	e.open(sleep("200ms", "200ms"))
+	s := newStore(t, time.Hour)
 	for _, action := range []terraform.Action{terraform.Create, terraform.Destroy} {
-		start := e.Workspace("1").ApplyAsync
-		if action == terraform.Destroy {
-			start = e.Workspace("1").DestroyAsync
-		}
-		done, result := callback()
-		if err := errors.Join(start(done), <-result); err != nil {
-			t.Fatal(err)
-		}
-		e.Release("1")
-		_, out := e.Workspace("1").Poll()
-		if out == nil || out.Action != action || out.Revision != "r1" || (out.State == nil) != (action == terraform.Destroy) {
+		op := start(t, s, "it", action)
+		op.finish()
+		op.wantEnd(t, nil)
+		s.Release("it")
+		if _, out := s.Workspace("it").Poll(); out == nil || *out != (terraform.Outcome[string]{Action: action, Revision: "r1", Result: "result"}) {
 			t.Fatalf("%s: outcome %+v", action, out)
 		}
-		if _, again := e.Workspace("1").Poll(); again != nil {
+		if _, again := s.Workspace("it").Poll(); again != nil {
 			t.Errorf("%s: the outcome was handed over twice", action)
 		}
 	}
 }
 
-func TestFailedDestroyKeepsTheObject(t *testing.T) {
-	w := newEngine(t, testPlugin, limits{}).open(file(scratch(t), "on_delete", "fail"))
-	apply(t, w)
-	done, result := callback()
-	if err := w.DestroyAsync(done); err != nil {
-		t.Fatal(err)
-	}
-	wantError(t, <-result, "failed on request")
-	if res, err := w.Refresh(t.Context()); err != nil || !res.Exists {
-		t.Errorf("exists %v, error %v", res.Exists, err)
-	}
-}
-
 func TestShutdownLetsOperationsFinish(t *testing.T) {
-	e := newEngine(t, timePlugin, limits{})
-	done, result := callback()
-	if err := e.open(sleep("500ms", "0s")).ApplyAsync(done); err != nil {
-		t.Fatal(err)
+	s := newStore(t, time.Hour)
+	op, down := start(t, s, "it", terraform.Create), make(chan struct{})
+	go func() {
+		defer close(down)
+		s.Shutdown(time.Hour)
+	}()
+	// The shutdown has begun once new operations are refused.
+	for i := 0; ; i++ {
+		other, err := tryStart(s, types.UID(strconv.Itoa(i)), terraform.Create)
+		if other.finish(); errors.Is(err, sharedpool.ErrClosed) {
+			break
+		}
 	}
-	e.Shutdown(patience)
-	if len(result) != 1 || <-result != nil {
-		t.Error("the operation did not succeed before Shutdown returned")
+	op.finish()
+	if <-down; len(op.ended) != 1 {
+		t.Error("Shutdown returned before the operation had been reported")
 	}
-	if err := e.open(sleep("0s", "0s")).ApplyAsync(done); !errors.Is(err, sharedpool.ErrClosed) {
-		t.Errorf("a new operation gave %v", err)
-	}
+	op.wantEnd(t, nil)
 }
 
 func TestPanicFailsOnlyItsOperation(t *testing.T) {
-	r := file(scratch(t))
-	r.Driver = struct{ terraform.Driver }{} // Each call is a nil dereference.
-	w := newEngine(t, testPlugin, limits{}).open(r)
-	done, result := callback()
-	if err := w.ApplyAsync(done); err != nil {
-		t.Fatal(err)
+	s, ended := newStore(t, time.Hour), make(chan error)
+	// An operation without Run is a nil dereference.
+	err := s.Workspace("it").Start(terraform.Operation[string]{Action: terraform.Create}, func(err error, _ context.Context) error {
+		ended <- err
+		return nil
+	})
+	if err != nil || !errors.Is(<-ended, plugin.ErrInterrupted) {
+		t.Fatalf("the panic was not reported; starting gave %v", err)
 	}
-	wantError(t, <-result, "panicked")
-	w.Configure(file(scratch(t)))
-	apply(t, w)
+	next := start(t, s, "it", terraform.Create)
+	next.finish()
+	next.wantEnd(t, nil)
 }

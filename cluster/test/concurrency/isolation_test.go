@@ -64,7 +64,7 @@ func TestNoLoginWaitsForADatabaseThatIsBeingMoved(t *testing.T) {
 
 func TestConnectionsAreBoundedAcrossConfigs(t *testing.T) {
 	f := harness.Alone(t, harness.Setting{})
-	// Two for the plugin leave three for the configs' own databases, and three for others.
+	// Four are for the configs' own databases, and four for others.
 	metric := f.Metrics("--max-server-connections=8", "--max-server-writes=1", "--max-plugin-processes=1")
 	release := f.Hold("LOCK pg_default_acl")
 	var resources []harness.Object
@@ -81,9 +81,9 @@ func TestConnectionsAreBoundedAcrossConfigs(t *testing.T) {
 		}
 		return ""
 	})
-	f.AwaitLockWaiters(3)
+	f.AwaitLockWaiters(4)
 	f.Failing(f.Create("Role", "crowded", ""), "ServerBusy", "--max-server-connections")
-	f.AwaitLockWaiters(3)
+	f.AwaitLockWaiters(4)
 
 	release()
 	for _, u := range resources {

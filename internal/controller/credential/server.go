@@ -166,7 +166,7 @@ func (p *pass) mayEndConnections(ctx context.Context, s *postgres.Session, l log
 	const may = `SELECT WHERE pg_has_role('pg_signal_backend', 'USAGE') OR NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND NOT pg_has_role(oid, 'USAGE'))`
 	ok, err := s.Exists(ctx, may, p.loginName(l))
 	if err == nil && !ok {
-		if err = s.ActAs(ctx, p.loginName(l)); err == nil {
+		if _, err = s.Join(ctx, p.loginName(l)); err == nil {
 			ok, err = s.Exists(ctx, may, p.loginName(l))
 		}
 	}

@@ -33,7 +33,7 @@ func setup(mgr ctrl.Manager, o managed.Options) error {
 	if err != nil {
 		return err
 	}
-	queue, wakeups := o.Wake.Queue()
+	queue, wakeups := o.Waiters.Queue()
 	r := &reconciler{
 		Options: o, client: mgr.GetClient(), live: live, record: mgr.GetEventRecorderFor(name),
 		queue: queue, retries: managed.NewRetries(), gauges: newGauges(),

@@ -50,7 +50,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	p := &pass{reconciler: r, waiter: r.queue.Begin(req)}
 	result, err := r.inner(p).Reconcile(ctx, req)
 	if p.stored != nil && (meta.IsPaused(p.stored) || r.vanished(ctx, p.stored)) {
-		r.connector.Drift.Watch(p.stored.GetUID(), nil)
+		r.connector.Drift.Forget(p.stored.GetUID())
 	}
 	switch {
 	case p.stored == nil && err == nil, kerrors.IsNotFound(err):

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
-	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
 // unchanging is a cache from which no resource goes.
@@ -47,7 +47,7 @@ func attemptsInAnHour(t *testing.T, f failure) (attempts int) {
 			attempts++
 			p.stored, p.report.Err, p.reported = role, f.reason.Errorf("it failed"), true
 			if f.inWrite {
-				p.report.Finished = &terraform.Outcome{Err: p.report.Err}
+				p.report.Finished = &connector.Outcome{Err: p.report.Err}
 			}
 			return reconcile.Result{RequeueAfter: time.Second}, nil
 		})

@@ -70,7 +70,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 	o.Metrics.count(mgr.GetClient(), list)
 
 	events := handler.NewEventHandler(handler.WithLogger(log))
-	queue, wakeups := o.Wake.Queue()
+	queue, wakeups := o.Waiters.Queue()
 	r := &reconciler{
 		inner: (*pass).crossplane, empty: empty,
 		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: poll, retries: NewRetries(),

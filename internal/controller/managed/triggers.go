@@ -44,12 +44,12 @@ func needsPass() predicate.Predicate {
 func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	appeared := func(o client.Object) {
-		shared.Wake.Fire(targetKey(gk, o.GetNamespace(), o.GetName()), "")
-		shared.Wake.Fire(targetKey(gk, o.GetNamespace(), ""), "")
+		shared.Waiters.Fire(targetKey(gk, o.GetNamespace(), o.GetName()), "")
+		shared.Waiters.Fire(targetKey(gk, o.GetNamespace(), ""), "")
 	}
 	released := func(o client.Object) {
 		for _, key := range connector.ClaimOf(o, k).Keys(k) {
-			shared.Wake.Fire(connector.ClaimKey(key), "")
+			shared.Waiters.Fire(connector.ClaimKey(key), "")
 		}
 	}
 	id := func(o client.Object) string { return o.(connector.Resource).GetID() }
@@ -71,7 +71,7 @@ func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventH
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
 			// Someone may have removed the finalizer by hand.
 			shared.Store.Remove(e.Object.GetUID())
-			shared.Drift.Watch(e.Object.GetUID(), nil)
+			shared.Drift.Forget(e.Object.GetUID())
 			shared.Metrics.forget(e.Object.GetUID())
 			released(e.Object)
 		},

@@ -27,7 +27,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
 // How often a server that answers is checked, and the most that one that does not waits.
@@ -53,7 +52,7 @@ func setup(mgr ctrl.Manager, o managed.Options, gvk schema.GroupVersionKind) err
 	kinds := resource.ProviderConfigKinds{
 		Config: gvk, Usage: gvk.GroupVersion().WithKind("ProviderConfigUsage"), UsageList: gvk.GroupVersion().WithKind("ProviderConfigUsageList"),
 	}
-	queue, wakeups := o.Wake.Queue()
+	queue, wakeups := o.Waiters.Queue()
 	r := &reconciler{
 		Options: o, gvk: gvk, client: skipUnchanged{mgr.GetClient()}, queue: queue,
 		empty:   resource.MustCreateObject(gvk, mgr.GetScheme()).(connection.Config),
@@ -66,7 +65,7 @@ func setup(mgr ctrl.Manager, o managed.Options, gvk schema.GroupVersionKind) err
 	}
 	b := ctrl.NewControllerManagedBy(mgr).
 		For(r.empty, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		Watches(r.empty, announcer(o.Wake)).
+		Watches(r.empty, announcer(o.Waiters)).
 		Watches(resource.MustCreateObject(kinds.Usage, mgr.GetScheme()).(client.Object), batched(&resource.EnqueueRequestForProviderConfig{Kind: gvk.Kind}, r.countDelay)).
 		WatchesRawSource(wakeups)
 	ownLane := func(_ context.Context, req reconcile.Request) (string, bool) { return req.String(), false }
@@ -112,7 +111,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 }
 
 func (r *reconciler) check(ctx context.Context, w requeue.Waiter, config connection.Config) error {
-	if err := tenancy.CheckSelectors(config); err != nil {
+	if err := login.CheckSelectors(config); err != nil {
 		return err
 	}
 	l, err := r.Logins.Login(ctx, w, config)

@@ -5,11 +5,11 @@ package plugin
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -36,46 +36,54 @@ const (
 type Settings struct {
 	// Config is the provider block.
 	Config Values
-	// Env is the process's environment. Nothing is inherited.
-	Env []string
-	// Files are written into the process's private working directory, so
-	// Config can name them by relative path.
-	Files map[string][]byte
+	// Group keeps apart processes whose Config is equal, so that a crash or a
+	// stall in one group does not reach another.
+	Group string
 }
 
 // Timeouts bound each call.
 type Timeouts struct {
-	// Apply bounds a change, and Call everything else.
-	Apply, Call time.Duration
+	// Call bounds each call but an apply, which only its context does.
+	Call time.Duration
+	// Grace is how long a call may go on after its context has ended. Then the
+	// process is killed, which also interrupts its other calls.
+	Grace time.Duration
 }
 
 // A Process is one running, configured plugin.
 type Process struct {
+	// Token is a random secret, for proving that a connection comes from this process.
+	Token string
+
 	timeouts  Timeouts
 	cmd       *exec.Cmd
 	client    *goplugin.Client
 	conn      *grpc.ClientConn
 	resources map[string]*shape
-	crash     crashLine
-	stopped   atomic.Bool
-	stop      func()
+	provider  providerBlock
+	// calls is held for reading by each call in flight.
+	calls   sync.RWMutex
+	crash   crashLine
+	stopped atomic.Bool
+	stop    func()
 }
 
 // Start runs the plugin at path and configures it.
 func Start(ctx context.Context, path string, s Settings, t Timeouts) (*Process, error) {
-	home, err := makeHome(s.Files)
+	home, err := os.MkdirTemp("", "plugin")
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the Terraform provider's directory: %w", err)
 	}
-	p := &Process{timeouts: t, cmd: exec.Command(path)} //nolint:noctx // The process outlives ctx.
+	p := &Process{Token: rand.Text(), timeouts: t, cmd: exec.Command(path)} //nolint:noctx // The process outlives ctx.
 	p.cmd.Dir = home
-	p.cmd.Env = append([]string{
+	// Nothing is inherited, as variables like PGSERVICE would misdirect or crash it.
+	p.cmd.Env = []string{
 		"HOME=" + home, "TMPDIR=" + home,
 		// Unless told not to, the SDK writes trace logs for every call.
 		"TF_LOG_SDK=off", "TF_LOG_PROVIDER=off",
 		// Many processes may run, and each mostly waits for its server.
 		"GOGC=35", "GOMAXPROCS=1",
-	}, s.Env...)
+	}
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: goplugin.HandshakeConfig{
 			MagicCookieKey:   "TF_PLUGIN_MAGIC_COOKIE",
@@ -106,26 +114,13 @@ func Start(ctx context.Context, path string, s Settings, t Timeouts) (*Process, 
 		_ = os.RemoveAll(home) // Nothing more can be done about a leftover.
 	})
 	if err == nil {
-		err = p.configure(ctx, s.Config)
+		err = p.prepare(ctx, s.Config)
 	}
 	if err != nil {
 		p.Stop()
 		return nil, fmt.Errorf("cannot start the Terraform provider %s: %w", path, err)
 	}
 	return p, nil
-}
-
-func makeHome(files map[string][]byte) (string, error) {
-	home, err := os.MkdirTemp("", "plugin")
-	if err != nil {
-		return "", err
-	}
-	for name, data := range files {
-		if err := os.WriteFile(filepath.Join(home, name), data, 0o600); err != nil {
-			return "", errors.Join(err, os.RemoveAll(home))
-		}
-	}
-	return home, nil
 }
 
 func (p *Process) connect() error {
@@ -141,7 +136,8 @@ func (p *Process) connect() error {
 	return nil
 }
 
-func (p *Process) configure(ctx context.Context, config Values) error {
+// prepare learns the schemas, and checks and applies the provider block.
+func (p *Process) prepare(ctx context.Context, config Values) error {
 	rsp, err := p.call(ctx, "GetProviderSchema", request{})
 	if err != nil {
 		return err
@@ -152,55 +148,46 @@ func (p *Process) configure(ctx context.Context, config Values) error {
 			return err
 		}
 	}
-	provider, err := rsp.Provider.Block.shape()
+	p.provider.config, p.provider.turn = config, make(chan struct{}, 1)
+	if p.provider.shape, err = rsp.Provider.Block.shape(); err != nil {
+		return err
+	}
+	packed, err := p.provider.with(nil)
 	if err != nil {
 		return err
 	}
-	if config == nil {
-		config = Values{}
-	}
-	_, packed, err := provider.encode(config)
-	if err != nil {
+	if _, err := p.call(ctx, prepareConfig, request{Config: packed}); err != nil {
 		return err
 	}
-	if rsp, err = p.call(ctx, prepareConfig, request{Config: packed}); err != nil {
-		return err
-	}
-	if rsp.PreparedConfig != nil {
-		packed = rsp.PreparedConfig
-	}
-	_, err = p.call(ctx, "Configure", request{Config: packed})
-	return err
+	return p.configure(ctx, packed)
 }
 
 // call returns the response whenever there is one, even with an error in it.
 func (p *Process) call(ctx context.Context, method string, req request) (*response, error) {
-	limit := p.timeouts.Call
-	if method == applyChange {
-		limit = p.timeouts.Apply
-	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	callCtx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
+	if method != applyChange {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.timeouts.Call)
+		defer cancel()
+	}
+	// Plugins ignore cancellation, so a call is never abandoned: it would go on
+	// behind its retry. Either it returns, or its process ends.
+	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(p.timeouts.Grace, giveUp) })()
 
-	rsp, err := invoke(callCtx, p.conn, method, req)
+	p.calls.RLock()
+	rsp, err := invoke(patient, p.conn, method, req)
+	p.calls.RUnlock()
 	if err == nil {
 		return rsp, rsp.err(method == validateResource || method == prepareConfig)
 	}
 	if !errors.Is(err, ErrInterrupted) {
 		return nil, err
 	}
-	if method != applyChange && errors.Is(ctx.Err(), context.Canceled) {
-		return nil, ctx.Err() // An abandoned read does no harm.
-	}
-	// Plugins may ignore cancellation. Ending the process is the only way to
-	// keep an abandoned change from going on behind its retry.
 	defer p.Stop()
-	if deadline, _ := callCtx.Deadline(); !time.Now().Before(deadline) {
-		return nil, fmt.Errorf("%w: %s: %w", ErrInterrupted, method, context.DeadlineExceeded)
-	}
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrInterrupted, method, ctx.Err())
 	}

@@ -5,86 +5,45 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 )
 
-// State is an object as the plugin last described it.
-type State struct {
-	Values Values
-	// Private belongs to the plugin, which expects it back.
-	Private []byte
+// ErrLost is returned when a plugin's write succeeds and leaves no state.
+var ErrLost = errors.New("the Terraform provider cannot find the object that it just wrote")
+
+// A ReplaceError refuses a plan that would destroy and recreate the object.
+type ReplaceError struct{ Attributes []string }
+
+func (e *ReplaceError) Error() string {
+	return fmt.Sprintf("changing %s would replace the object", strings.Join(e.Attributes, ", "))
 }
 
 // A Plan is one change that the plugin is ready to apply.
 type Plan struct {
-	// Empty is set when there is nothing to do.
-	Empty bool
-	// Replace names the attributes that cannot be changed in place.
-	Replace []string
-
-	shape *shape
-	apply request
+	// empty is set when there is nothing to do.
+	empty, destroys bool
+	prior           Values
+	shape           *shape
+	apply           request
 }
 
-func (p *Process) shapeOf(typ string) (*shape, error) {
+// Plan works out how to get from prior to config. A nil prior creates, and a nil
+// config destroys. It fails with a ReplaceError unless the change can be made in place.
+func (p *Process) Plan(ctx context.Context, typ string, prior, config Values) (*Plan, error) {
 	s, ok := p.resources[typ]
 	if !ok {
 		return nil, fmt.Errorf("the Terraform provider has no resource %s", typ)
 	}
-	return s, nil
-}
-
-// Read refreshes a state. The result has no values if the object is gone.
-func (p *Process) Read(ctx context.Context, typ string, prior State) (State, error) {
-	s, err := p.shapeOf(typ)
-	if err != nil {
-		return State{}, err
-	}
-	_, current, err := s.encode(prior.Values)
-	if err != nil {
-		return State{}, err
-	}
-	rsp, err := p.call(ctx, "ReadResource", request{TypeName: typ, CurrentState: current, Private: prior.Private})
-	if err != nil {
-		return State{}, err
-	}
-	return s.state(rsp.NewState, rsp.Private)
-}
-
-// Import returns the state of an ID, which a Read must then complete.
-func (p *Process) Import(ctx context.Context, typ, id string) (State, error) {
-	s, err := p.shapeOf(typ)
-	if err != nil {
-		return State{}, err
-	}
-	rsp, err := p.call(ctx, "ImportResourceState", request{TypeName: typ, ID: id})
-	if err != nil {
-		return State{}, err
-	}
-	for _, r := range rsp.ImportedResources {
-		if r.TypeName == typ {
-			return s.state(r.State, r.Private)
-		}
-	}
-	return State{}, nil
-}
-
-// Plan works out how to get from prior to config. A nil config destroys.
-func (p *Process) Plan(ctx context.Context, typ string, prior State, config Values) (*Plan, error) {
-	s, err := p.shapeOf(typ)
-	if err != nil {
-		return nil, err
-	}
-	from, priorState, priorErr := s.encode(prior.Values)
+	from, priorState, priorErr := s.encode(prior)
 	to, packed, configErr := s.encode(config)
 	if err := errors.Join(priorErr, configErr); err != nil {
 		return nil, err
 	}
-	plan := &Plan{shape: s, apply: request{TypeName: typ, PriorState: priorState, Config: packed}}
-	if config == nil {
-		plan.Empty = prior.Values == nil
-		plan.apply.PlannedState, plan.apply.PlannedPrivate = packed, prior.Private
+	plan := &Plan{shape: s, prior: prior, destroys: config == nil, apply: request{TypeName: typ, PriorState: priorState, Config: packed}}
+	if plan.destroys {
+		plan.empty, plan.apply.PlannedState = prior == nil, packed
 		return plan, nil
 	}
 
@@ -95,9 +54,7 @@ func (p *Process) Plan(ctx context.Context, typ string, prior State, config Valu
 	if err != nil {
 		return nil, err
 	}
-	rsp, err := p.call(ctx, "PlanResourceChange", request{
-		TypeName: typ, PriorState: priorState, ProposedNewState: proposed, Config: packed, PriorPrivate: prior.Private,
-	})
+	rsp, err := p.call(ctx, "PlanResourceChange", request{TypeName: typ, PriorState: priorState, ProposedNewState: proposed, Config: packed})
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +62,10 @@ func (p *Process) Plan(ctx context.Context, typ string, prior State, config Valu
 	if err != nil {
 		return nil, err
 	}
-	plan.apply.PlannedState, plan.apply.PlannedPrivate = rsp.PlannedState, rsp.PlannedPrivate
-	plan.Empty = planned.RawEquals(from)
-	plan.Replace = replaced(rsp.RequiresReplace, from, planned)
+	if names := replaced(rsp.RequiresReplace, from, planned); len(names) > 0 {
+		return nil, &ReplaceError{Attributes: names}
+	}
+	plan.empty, plan.apply.PlannedState, plan.apply.PlannedPrivate = planned.RawEquals(from), rsp.PlannedState, rsp.PlannedPrivate
 	return plan, nil
 }
 
@@ -131,13 +89,19 @@ func replaced(paths []path, from, planned cty.Value) []string {
 	return names
 }
 
-// Apply carries out a plan that needs no replacement. Along with an error it
+// Apply carries out a plan, and returns the new state. Along with an error, it
 // returns what the plugin says is left of the object.
-func (p *Process) Apply(ctx context.Context, plan *Plan) (State, error) {
-	rsp, err := p.call(ctx, applyChange, plan.apply)
-	if rsp == nil {
-		return State{}, err
+func (p *Process) Apply(ctx context.Context, plan *Plan, r Route) (Values, error) {
+	if plan.empty {
+		return plan.prior, nil
 	}
-	state, stateErr := plan.shape.state(rsp.NewState, rsp.Private)
-	return state, errors.Join(err, stateErr)
+	rsp, err := p.applyBy(ctx, r, plan.apply)
+	if rsp == nil {
+		return nil, err
+	}
+	state, stateErr := plan.shape.values(rsp.NewState)
+	if err = errors.Join(err, stateErr); err == nil && state == nil && !plan.destroys {
+		return nil, ErrLost
+	}
+	return state, err
 }

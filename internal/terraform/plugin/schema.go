@@ -93,9 +93,10 @@ func (s *shape) value(v Values) (cty.Value, error) {
 	return cty.ObjectVal(attrs), nil
 }
 
-func (s *shape) values(v cty.Value) (Values, error) {
-	if v.IsNull() {
-		return nil, nil
+func (s *shape) values(d *dynamic) (Values, error) {
+	v, err := s.unpack(d)
+	if err != nil || v.IsNull() {
+		return nil, err
 	}
 	out := Values{}
 	for name, a := range cty.UnknownAsNull(v).AsValueMap() {
@@ -152,13 +153,4 @@ func (s *shape) unpack(d *dynamic) (cty.Value, error) {
 		return cty.NilVal, fmt.Errorf("cannot decode a value: %w", err)
 	}
 	return v, nil
-}
-
-func (s *shape) state(d *dynamic, private []byte) (State, error) {
-	v, err := s.unpack(d)
-	if err != nil {
-		return State{}, err
-	}
-	values, err := s.values(v)
-	return State{Values: values, Private: private}, err
 }

@@ -21,32 +21,21 @@ import (
 // and response hold the fields that we use, under their protobuf JSON names.
 type request struct {
 	TypeName         string   `json:"typeName,omitempty"`
-	ID               string   `json:"id,omitempty"`
 	Config           *dynamic `json:"config,omitempty"`
-	CurrentState     *dynamic `json:"currentState,omitempty"`
 	PriorState       *dynamic `json:"priorState,omitempty"`
 	ProposedNewState *dynamic `json:"proposedNewState,omitempty"`
 	PlannedState     *dynamic `json:"plannedState,omitempty"`
-	Private          []byte   `json:"private,omitempty"`
-	PriorPrivate     []byte   `json:"priorPrivate,omitempty"`
 	PlannedPrivate   []byte   `json:"plannedPrivate,omitempty"`
 }
 
 type response struct {
-	Diagnostics       []diagnostic      `json:"diagnostics"`
-	Provider          schema            `json:"provider"`
-	ResourceSchemas   map[string]schema `json:"resourceSchemas"`
-	PreparedConfig    *dynamic          `json:"preparedConfig"`
-	NewState          *dynamic          `json:"newState"`
-	PlannedState      *dynamic          `json:"plannedState"`
-	Private           []byte            `json:"private"`
-	PlannedPrivate    []byte            `json:"plannedPrivate"`
-	RequiresReplace   []path            `json:"requiresReplace"`
-	ImportedResources []struct {
-		TypeName string   `json:"typeName"`
-		State    *dynamic `json:"state"`
-		Private  []byte   `json:"private"`
-	} `json:"importedResources"`
+	Diagnostics     []diagnostic      `json:"diagnostics"`
+	Provider        schema            `json:"provider"`
+	ResourceSchemas map[string]schema `json:"resourceSchemas"`
+	NewState        *dynamic          `json:"newState"`
+	PlannedState    *dynamic          `json:"plannedState"`
+	PlannedPrivate  []byte            `json:"plannedPrivate"`
+	RequiresReplace []path            `json:"requiresReplace"`
 }
 
 type dynamic struct {

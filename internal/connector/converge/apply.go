@@ -1,0 +1,169 @@
+package converge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// ErrNothingMade is in the error of a create that surely left no object. Its
+// claim must go, as someone else may yet make an object of that name.
+var ErrNothingMade = errors.New("nothing was created")
+
+// Apply creates or updates the object, and then takes back the access of earlier
+// specs. It returns the object as it then is.
+func (e Engine) Apply(ctx context.Context, t Task) (v View, err error) {
+	w := &writer{Task: t, engine: e, database: t.Kind.Rules.Place(t.Spec.Want).Database}
+	err = e.inTurn(ctx, t, t.Spec.Initial, func(s *postgres.Session) (err error) {
+		// A name may have changed hands while the write waited for its turn.
+		if err := t.Confine(ctx, s); err != nil {
+			return err
+		}
+		if err := w.begin(ctx, s); err != nil {
+			return err
+		}
+		v, err = w.converge(ctx)
+		return err
+	})
+	switch {
+	case errors.Is(err, postgres.ErrNoDatabase):
+		return View{}, w.unmade(missing("database", "Database", kind.Text(t.Spec.Want, "database")))
+	case err != nil && t.Fresh && (!w.sent || errors.Is(err, tenancy.ErrForeign)):
+		return View{}, w.unmade(err)
+	case err != nil:
+		return View{}, t.explain(err)
+	case t.Kind.Access:
+		// The new access is in place before the old goes, so what both cover never lapses.
+		return v, e.removeEarlier(ctx, t, v.Want)
+	}
+	return v, nil
+}
+
+// A writer is one object's write, during its turn.
+type writer struct {
+	Task
+	engine Engine
+	// session is in the config's database, and database is the object's.
+	session  *postgres.Session
+	database string
+	// sent is set once a create may have reached the server.
+	sent    bool
+	misread error
+}
+
+func (w *writer) begin(ctx context.Context, s *postgres.Session) error {
+	w.session = s
+	return s.JoinOwnerOf(ctx, w.database)
+}
+
+// read holds a connection only while it reads, so that Terraform can be lent the same one.
+func (w *writer) read(ctx context.Context) (v View, err error) {
+	err = w.session.In(ctx, w.database, func(s *postgres.Session) (err error) {
+		v, err = w.look(ctx, s)
+		return err
+	})
+	return v, err
+}
+
+// converge believes only the catalog, both before and after the write.
+func (w *writer) converge(ctx context.Context) (View, error) {
+	v, err := w.read(ctx)
+	switch {
+	case err != nil:
+		return v, err
+	case v.Got != nil && w.Fresh:
+		return v, w.unmade(AlreadyExists(w.Kind))
+	case v.Got == nil:
+		if v, err = w.create(ctx, v); err != nil {
+			return v, err
+		}
+	}
+	if len(v.Changes) > 0 {
+		if err := w.write(ctx, v).Err; err != nil {
+			return v, err
+		}
+		if v, err = w.read(ctx); err != nil {
+			return v, err
+		}
+	}
+	switch {
+	case v.Settled():
+		return v, nil
+	case w.misread != nil:
+		return v, w.misread
+	case v.Got == nil:
+		return v, notApplied("nothing changed")
+	default:
+		return v, notApplied(strings.Join(w.Kind.JSONNames(v.Changes.Fields()), ", ") + " did not change")
+	}
+}
+
+func (w *writer) create(ctx context.Context, absent View) (View, error) {
+	w.Creating, w.sent = true, true
+	result := w.write(ctx, absent)
+	v, err := w.read(ctx)
+	if err != nil || w.Kind.Access {
+		return v, cmp.Or(result.Err, err)
+	}
+	duplicate := result.Failed != nil && result.Failed.Action == object.Create && fault.ReasonOf(postgres.Classify(result.Err)) == fault.AlreadyExists
+	switch {
+	case v.Got == nil:
+		return v, w.unmade(cmp.Or(result.Err, w.misread, notApplied("nothing changed")))
+	case duplicate && w.Fresh:
+		return v, w.unmade(AlreadyExists(w.Kind))
+	case duplicate:
+		return v, nil // An interrupted attempt of ours got there first.
+	default:
+		return v, result.Err
+	}
+}
+
+func (w *writer) write(ctx context.Context, v View) object.Result {
+	plan, err := v.Plan()
+	if err != nil {
+		return object.Result{Err: err}
+	}
+	joined, err := w.session.Join(ctx, plan.Rights...)
+	// With new rights, the admin may see more of the object than the plan was made from.
+	if joined && err == nil && v.Got != nil {
+		if v, err = w.read(ctx); err == nil {
+			plan, err = v.Plan()
+		}
+	}
+	if err != nil {
+		return object.Result{Err: err}
+	}
+	result := w.run(ctx, w.Spec.Want, plan.Steps)
+	if result.Err = cmp.Or(v.found.Explain(result.Err), plan.Unmet); result.Err == nil {
+		w.Applied = object.JustWritten
+	}
+	w.misread = cmp.Or(v.found.Explain(result.Misread), w.misread)
+	return result
+}
+
+func (w *writer) run(ctx context.Context, v kind.Values, steps []object.Step) object.Result {
+	return object.Runner{
+		Session: w.session, Database: w.database, Before: w.Before,
+		Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(w.Secret) },
+		Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, v, call) },
+	}.Run(ctx, steps)
+}
+
+// unmade marks the failure of a create that made nothing. It does not if a
+// statement that nobody waits for any more could still make the object.
+func (w *writer) unmade(err error) error {
+	err = w.explain(err)
+	reason := fault.ReasonOf(err)
+	unsure := reason == fault.Interrupted || reason == fault.ServerUnreachable || reason == fault.ServerBusy && !w.Fresh
+	if w.Kind.Access || unsure && (w.sent || !w.Fresh) {
+		return err
+	}
+	return marked{err, ErrNothingMade}
+}

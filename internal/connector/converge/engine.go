@@ -1,0 +1,116 @@
+// Package converge makes one object on a server match its spec, or removes it:
+// it reads, plans, runs the steps, and reads again. It serves every kind, and
+// knows nothing of Kubernetes.
+package converge
+
+import (
+	"context"
+
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/relay"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
+)
+
+// An Engine is what the work on all objects has in common.
+type Engine struct {
+	Servers *postgres.Servers
+	Plugins *plugin.Pool
+	Relay   *relay.Relay
+	// Locks serialises writes that would collide, and Writers bounds the writes on each server.
+	Locks, Writers *semaphore.Semaphore
+}
+
+// A Server is one that has just answered a login.
+type Server struct {
+	// Source names the config that the settings came from.
+	Source string
+	postgres.Settings
+	postgres.Info
+}
+
+// A Task is one resource's object, and all that is known about it.
+type Task struct {
+	Kind   *kind.Kind
+	Server Server
+	Tenant tenancy.Tenant
+	Spec   Spec
+	// Earlier holds claimed objects that the spec no longer describes.
+	Earlier []kind.Values
+
+	// Secret, Applied and Claimed are as in object.Given.
+	Secret  []byte
+	Applied object.Applied
+	Claimed func(context.Context, object.Cover) (bool, error)
+
+	// Created is set if the object is the resource's own making. Fields that the
+	// spec leaves out then take their defaults. Otherwise they stay as they are.
+	Created bool
+	// Updates is set if the resource may update its object.
+	Updates bool
+	// Creating is set until the object's first write has succeeded, and Fresh if
+	// no earlier attempt at it can have reached the server.
+	Creating, Fresh bool
+
+	// Watched asks for a Sighting with each View.
+	Watched bool
+	// Before, if set, is told of each step as it starts.
+	Before func(object.Step)
+}
+
+func (t Task) given() object.Given {
+	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, Claimed: t.Claimed}
+}
+
+// use calls fn with a session in the config's own database.
+func (e Engine) use(ctx context.Context, t Task, fn func(*postgres.Session) error) error {
+	return e.Servers.Use(ctx, t.Server.Source, t.Server.Settings, fn)
+}
+
+// inTurn is use for a write to an object, once no other write is in its way.
+func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*postgres.Session) error) error {
+	return e.Locks.Do(ctx, t.locks(v), func() error {
+		return e.Writers.Do(ctx, []string{t.Server.Instance()}, func() error { return e.use(ctx, t, fn) })
+	})
+}
+
+// locks are the names that a write must hold, in order. A confined write also
+// holds each role and database that it names. Otherwise a neighbour could drop
+// one and make its own by that name, between the check and the write.
+func (t Task) locks(v kind.Values) []string {
+	locks := t.Kind.Rules.Place(v).Locks
+	if t.Tenant.Confined {
+		for _, touch := range t.Kind.Rules.Touched(v) {
+			if touch.Class == tenancy.Role || touch.Class == tenancy.Database {
+				locks = append(locks, string(touch.Class)+"/"+touch.Name)
+			}
+		}
+	}
+	for i, name := range locks {
+		locks[i] = t.Server.Instance() + "/" + name
+	}
+	return names.Set(locks)
+}
+
+// Confine fails unless the resource may touch all that its spec names. The
+// session must be in the config's database, whose settings no tenant controls.
+func (t Task) Confine(ctx context.Context, s *postgres.Session) error {
+	if !t.Tenant.Confined {
+		return nil
+	}
+	return t.explain(t.Tenant.Check(ctx, s, t.Kind.Rules.Touched(t.Spec.Initial)))
+}
+
+// Owns is Confine for taking back a claimed object, as a resource's author can
+// write any claim. It is false if there is nothing of the resource's to take back.
+func (t Task) Owns(ctx context.Context, s *postgres.Session, claimed kind.Values) (bool, error) {
+	if !t.Tenant.Confined {
+		return true, nil
+	}
+	own, err := t.Tenant.CheckUndo(ctx, s, t.Kind.Rules.Touched(claimed))
+	return own, t.explain(err)
+}

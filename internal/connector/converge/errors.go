@@ -1,0 +1,81 @@
+package converge
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
+)
+
+// AnnotationAdopt lets a resource take over an object that it did not create.
+const AnnotationAdopt = "postgresql.crossplane.io/adopt"
+
+// AlreadyExists is the error for an object that would have to be adopted.
+func AlreadyExists(k *kind.Kind) error {
+	return fault.AlreadyExists.Errorf(`this %s exists on the server, and this resource did not create it; `+
+		`to take it over, set the annotation %s: "true"`, k.Name, AnnotationAdopt)
+}
+
+// Immutable is the error for changes that would replace an object.
+func Immutable(k *kind.Kind, fields []string) error {
+	return fault.Immutable.Errorf("changing %s would replace the object; change it back, or delete the resource and make a new one",
+		strings.Join(k.JSONNames(fields), ", "))
+}
+
+func notApplied(what string) error {
+	return fault.NotApplied.Errorf("the server accepted the statements, but %s; make the admin a member of the object's owner", what)
+}
+
+// A MissingError says that a field names an object that the server lacks.
+type MissingError struct{ Field, Kind, Name string }
+
+func (m MissingError) Error() string {
+	return fmt.Sprintf("spec.forProvider.%s: the server has no %s %q; create it or correct the name", kind.JSONName(m.Field), m.Kind, m.Name)
+}
+
+func missing(field, kindName, name string) error {
+	return fault.DependencyNotFound.Errorf("%w", MissingError{Field: field, Kind: kindName, Name: name})
+}
+
+// marked makes errors.Is find a mark, without changing the error's text.
+type marked struct {
+	error
+	mark error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
+
+// An error can quote a statement, and so a subscription's URI or a role's verifier.
+var credentials = regexp.MustCompile(`postgres(ql)?://\S+|SCRAM-SHA-256\$\S+`)
+
+// explain gives an error from the server or the plugin a reason, and takes out
+// anything that could give a secret away.
+func (t Task) explain(err error) error {
+	if _, done := errors.AsType[*fault.Error](err); done || err == nil {
+		return err
+	}
+	if replace, ok := errors.AsType[*plugin.ReplaceError](err); ok {
+		return Immutable(t.Kind, replace.Attributes)
+	}
+	classified := postgres.Classify(err)
+	reason, text := fault.ReasonOf(classified), classified.Error()
+	switch answer, answered := errors.AsType[*plugin.Error](err); {
+	case answered && answer.Invalid:
+		reason, text = fault.InvalidInput, answer.Message
+	case errors.Is(err, plugin.ErrInterrupted):
+		reason, text = fault.Interrupted, err.Error()+"; retrying"
+	case reason == fault.AlreadyExists:
+		reason = fault.Failed // It is about some other object, such as a table of an extension.
+	}
+	// Blanking out a secret that is an ordinary word would show which word it is.
+	// A login's password needs no care, as only its verifier is ever sent.
+	if !t.Kind.Login && t.Secret != nil && strings.Contains(text, string(t.Secret)) {
+		text = "the error is withheld, as it shows a secret; see the server's log"
+	}
+	return reason.Errorf("%s", credentials.ReplaceAllString(text, "(hidden)"))
+}

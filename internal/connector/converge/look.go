@@ -1,0 +1,121 @@
+package converge
+
+import (
+	"context"
+	"errors"
+
+	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// A View compares an object with its spec.
+type View struct {
+	// Got is nil if the object is absent.
+	Want, Got kind.Values
+	// Changes are how an existing object differs.
+	Changes object.Changes
+	// Blocked says why a write is bound to fail, if it is. Only Look sets it.
+	Blocked error
+	// Sighting is nil if the task is not watched, or only a poll can notice drift.
+	Sighting *drift.Sighting
+
+	found object.Reading
+}
+
+// Settled reports whether the object is as its spec wants it.
+func (v View) Settled() bool { return v.Got != nil && len(v.Changes) == 0 }
+
+// Plan is what a write would do.
+func (v View) Plan() (object.Plan, error) {
+	if v.found == nil {
+		return object.Plan{}, v.Blocked
+	}
+	return v.found.Plan(v.Want, v.Changes)
+}
+
+// Look reads the object, and changes nothing.
+func (e Engine) Look(ctx context.Context, t Task) (v View, err error) {
+	database := t.Kind.Rules.Place(t.Spec.Want).Database
+	err = e.use(ctx, t, func(s *postgres.Session) error {
+		return s.In(ctx, database, func(s *postgres.Session) (err error) {
+			if v, err = t.look(ctx, s); err == nil && !v.Settled() {
+				v.Blocked, err = t.obstacle(ctx, s, v)
+			}
+			return err
+		})
+	})
+	if errors.Is(err, postgres.ErrNoDatabase) {
+		return View{Want: t.Spec.Initial, Blocked: missing("database", "Database", database)}, nil
+	}
+	return v, t.explain(err)
+}
+
+// look needs a session in the object's database.
+func (t Task) look(ctx context.Context, s *postgres.Session) (v View, err error) {
+	if v.Sighting, err = t.sight(ctx, s); err != nil {
+		return View{}, err
+	}
+	q := object.Request{Object: t.Spec.Want, Earlier: t.Earlier, Given: t.given()}
+	if t.Creating {
+		q.Object = t.Spec.Initial
+	}
+	if v.found, err = object.Of(t.Kind).Read(ctx, s, q); err != nil {
+		return v, err
+	}
+	if v.Want, v.Got = t.Spec.Initial, v.found.State(); v.Got != nil {
+		var kept []string
+		v.Want, kept = t.target(v.Got)
+		v.Changes = v.found.Changes(v.Want, kept)
+	}
+	return v, nil
+}
+
+func (t Task) sight(ctx context.Context, s *postgres.Session) (*drift.Sighting, error) {
+	if !t.Watched {
+		return nil, nil
+	}
+	probe := t.Kind.Rules.Probe(s, t.Spec.Want)
+	if probe.Query == "" {
+		return nil, nil
+	}
+	switch version, err := probe.Read(ctx, s); {
+	case postgres.Denied(err):
+		return nil, nil // Where the admin may not read some catalog, the poll must do.
+	case err != nil:
+		return nil, err
+	default:
+		return &drift.Sighting{Database: t.Kind.Rules.Place(t.Spec.Want).Database, Probe: probe, Version: version}, nil
+	}
+}
+
+// obstacle finds what would make a write fail, so that it is never claimed or started.
+func (t Task) obstacle(ctx context.Context, s *postgres.Session, v View) (blocked, err error) {
+	var frozen []string
+	for _, f := range t.Kind.Fields {
+		if v.Got != nil && !v.Changes.Has(f.Name) {
+			continue
+		}
+		// Only the plugin knows which changes to a list of objects can be made in place.
+		if v.Got != nil && f.Has(kind.Immutable) && f.Fields == nil {
+			frozen = append(frozen, f.Name)
+		}
+		if f.Ref == nil || f.Ref.Elsewhere {
+			continue
+		}
+		for _, name := range kind.Texts(v.Want[f.Name]) {
+			if ok, err := object.Exists(ctx, s, f.Ref.Kind, name); err != nil {
+				return nil, err
+			} else if !ok {
+				return missing(f.Name, f.Ref.Kind, name), nil
+			}
+		}
+	}
+	if len(frozen) > 0 {
+		return Immutable(t.Kind, names.Set(frozen)), nil
+	}
+	_, refusal := v.Plan()
+	return refusal, nil
+}

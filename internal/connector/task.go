@@ -1,0 +1,70 @@
+package connector
+
+import (
+	"context"
+
+	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
+
+	"github.com/xpg-project/provider-postgresql/apis/connection"
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// TenantOf returns a resource's standing with its config.
+func (s Shared) TenantOf(ctx context.Context, w requeue.Waiter, mg xpresource.Managed) (tenancy.Tenant, error) {
+	config, err := s.Logins.Config(ctx, w, mg)
+	if err != nil {
+		return tenancy.Tenant{}, err
+	}
+	return s.Tenants.For(ctx, w, mg.GetNamespace(), config)
+}
+
+// reach logs in with a config, and calls fn, if any, while it is connected.
+func (s Shared) reach(ctx context.Context, w requeue.Waiter, config connection.Config, fn func(*postgres.Session, converge.Server) error) (converge.Server, error) {
+	l, err := s.Logins.Login(ctx, w, config)
+	at := converge.Server{Source: l.Source, Settings: l.Settings}
+	if err != nil {
+		return at, err
+	}
+	err = s.Servers.Use(ctx, at.Source, at.Settings, func(session *postgres.Session) error {
+		if at.Info = session.Info; fn == nil {
+			return nil
+		}
+		return fn(session, at)
+	})
+	return at, err
+}
+
+// connect starts the pass's task, and calls fn while it is logged in to the task's server.
+func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error) error {
+	w := e.pass.Waiter()
+	config, err := e.Logins.Config(ctx, w, e.mg)
+	if err != nil {
+		return err
+	}
+	tenant, err := e.Tenants.For(ctx, w, e.mg.GetNamespace(), config)
+	if err != nil {
+		return err
+	}
+	e.report.UsesConfig, e.config = true, login.Key(config)
+	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
+		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.Drift.On()}
+		e.task.Claimed = e.rivals(w).claimed
+		return fn(s)
+	})
+	return err
+}
+
+// detachedTask is a copy of the task for an operation, which may outlive the pass.
+func (e *external) detachedTask() converge.Task {
+	t, log := e.task, e.Log.WithValues("resource", e.claim.Holder)
+	t.Claimed = e.rivals(requeue.Waiter{}).claimed
+	t.Before = func(s object.Step) {
+		log.Debug("Running a step", "action", s.Action, "terraform", s.Terraform != nil, "fields", s.Changes.Fields(), "loses", s.Loses)
+	}
+	return t
+}

@@ -1,0 +1,30 @@
+package provider
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/alecthomas/kong"
+)
+
+func parseHookFlags(t *testing.T, args ...string) hookFlags {
+	t.Helper()
+	var f flags
+	// Any file that exists will do for the plugin.
+	if _, err := kong.Must(&f, vars).Parse(append(args, "--terraform-provider-path=hooks.go")); err != nil {
+		t.Fatal(err)
+	}
+	return f.Hooks
+}
+
+func TestHooksInheritTheLibpqVariablesThatAreNamed(t *testing.T) {
+	t.Setenv("PGSSLMODE", "require")
+	t.Setenv("PGPASSWORD", "withheld")
+	f := parseHookFlags(t, "--hook-env=PGSSLMODE")
+	if err := forgetLibpqEnvironment(); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Contains(f.inherited, "PGSSLMODE=require") || slices.Contains(f.inherited, "PGPASSWORD=withheld") {
+		t.Errorf("hooks get %q", f.inherited)
+	}
+}

@@ -1,0 +1,125 @@
+package database
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+)
+
+// Plan has Terraform create and update the database. SQL adds the settings and the mark.
+func Plan(want Want, got Got) (object.Plan, error) {
+	if got.Exists {
+		return object.Steps(update(want.Object, got)...), nil
+	}
+	made := want.Object
+	made.Settings = nil
+	var steps []object.Step
+	if want.Tenant.Shared {
+		made.IsTemplate = false
+		steps = createMarked(want, got)
+	} else {
+		if got.Server.IAM {
+			made.Owner = "" // See update.
+		}
+		steps = []object.Step{object.TerraformCreate(made)}
+	}
+	made.Owner = cmp.Or(made.Owner, got.Server.Admin)
+	got.Object, got.Changes = made, object.Diff(want.Object, made)
+	return object.Steps(append(steps, update(want.Object, got)...)...), got.Facts.Denied
+}
+
+// createMarked has Terraform make a draft that nobody can connect to. One
+// transaction then marks it, closes it to other namespaces and gives it its name.
+func createMarked(want Want, got Got) []object.Step {
+	d, draft := want.Object, want.Object
+	draft.Name, draft.Owner, draft.AllowConnections, draft.IsTemplate = want.Tenant.Draft(d.Name), "", false, false
+	makeDraft := object.TerraformCreate(draft)
+	makeDraft.Action, makeDraft.Undo = object.Assist, []string{dropDraft(want)}
+
+	sql := []string{alter(draft) + " RENAME TO " + postgres.Ident(d.Name), want.Tenant.MarkDatabase(d.Name)}
+	if want.Tenant.Confined {
+		sql = append(sql, "REVOKE ALL ON DATABASE "+postgres.Ident(d.Name)+" FROM PUBLIC")
+	}
+	sql = append(sql, alter(d)+" ALLOW_CONNECTIONS "+strconv.FormatBool(d.AllowConnections))
+	if d.Owner != "" {
+		sql = append(sql, alter(d)+" OWNER TO "+postgres.Ident(d.Owner))
+	}
+	return []object.Step{sweep(want, got), makeDraft, {Action: object.Create, SQL: sql, Borrow: []string{d.Owner}}}
+}
+
+// sweep drops the draft of an interrupted create, if there is one.
+func sweep(want Want, got Got) object.Step {
+	if !got.Facts.Draft {
+		return object.Step{}
+	}
+	return object.SQL(object.Assist, dropDraft(want))
+}
+
+func dropDraft(want Want) string {
+	return "DROP DATABASE IF EXISTS " + postgres.Ident(want.Tenant.Draft(want.Object.Name)) + " WITH (FORCE)"
+}
+
+// update uses only SQL on a server with rds_iam. Terraform joins a new owner
+// outside any transaction, which locks the admin out if that owner is a member.
+func update(want Database, got Got) []object.Step {
+	var first object.Step
+	var clauses []string
+	added := []string{"settings", shared.Mark}
+	rest := got.Changes.Only(added...)
+	switch known := got.Changes.Except(added...); {
+	case got.Server.IAM:
+		// A move cannot share a transaction.
+		move := map[string]string{"tablespace_name": "SET TABLESPACE " + postgres.Ident(want.Tablespace)}
+		first = object.SQL(object.Update, known.Clauses(alter(want), move)...).Making(known.Only("tablespace_name"))
+		rest = got.Changes.Except("tablespace_name")
+		clauses = known.Clauses(alter(want), map[string]string{
+			"owner":             "OWNER TO " + postgres.Ident(want.Owner),
+			"connection_limit":  "CONNECTION LIMIT " + strconv.Itoa(want.ConnectionLimit),
+			"allow_connections": "ALLOW_CONNECTIONS " + strconv.FormatBool(want.AllowConnections),
+			"is_template":       "IS_TEMPLATE " + strconv.FormatBool(want.IsTemplate),
+		})
+	case len(known) > 0:
+		first = object.TerraformUpdate(got.Object, want).Making(known)
+	}
+	second := object.Step{
+		SQL:    slices.Concat(got.Facts.MarkRepairs, clauses, want.Settings.Statements(alter(want), got.Object.Settings)),
+		Borrow: []string{got.Object.Owner, want.Owner},
+	}.Making(rest)
+	closes := func(s object.Step) bool { return s.Changes.Has("allow_connections") && !want.AllowConnections }
+	return []object.Step{first.Losing(closes(first)), second.Losing(closes(second))}
+}
+
+// PlanDelete uses SQL. Terraform bars and ends all connections before it knows
+// whether the drop can work, and leaves them barred if it cannot.
+func PlanDelete(want Want, got Got) (object.Plan, error) {
+	if !got.Exists {
+		return object.Steps(sweep(want, got)), nil
+	}
+	d, prepare := got.Object, object.Step{Action: object.Assist}
+	if d.IsTemplate {
+		prepare.SQL, prepare.Undo = []string{alter(d) + " IS_TEMPLATE false"}, []string{alter(d) + " IS_TEMPLATE true"}
+	}
+	if got.Facts.OwnerBarred {
+		// The owner's rights can be borrowed only inside a transaction, where no drop
+		// can run. So the admin takes the database over. Handing it back would also
+		// hand over the admin's own privileges on it, so those are granted again.
+		prepare.Borrow = []string{d.Owner}
+		prepare.SQL = append(prepare.SQL, alter(d)+" OWNER TO CURRENT_USER")
+		prepare.Undo = slices.Concat(prepare.Undo, []string{alter(d) + " OWNER TO " + postgres.Ident(d.Owner)}, got.Facts.Regrants)
+	}
+	return object.Steps(prepare, object.SQL(object.Delete, "DROP DATABASE "+postgres.Ident(d.Name)+" WITH (FORCE)")), nil
+}
+
+func explain(want Want, got Got, err error) error {
+	if want.Deleting && got.Exists && postgres.Denied(err) {
+		return fault.PermissionDenied.Errorf("%w (to end other roles' connections: GRANT pg_signal_backend TO %s)", postgres.Classify(err), postgres.Ident(got.Server.Admin))
+	}
+	return err
+}
+
+func alter(d Database) string { return "ALTER DATABASE " + postgres.Ident(d.Name) }

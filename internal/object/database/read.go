@@ -1,0 +1,109 @@
+package database
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// Facts are what a plan needs beside the database.
+type Facts struct {
+	Settings []string `sql:"(SELECT setconfig FROM pg_db_role_setting WHERE setdatabase = d.oid AND setrole = 0)"`
+	// SameEncoding is set if the spec's encoding is another name for the database's.
+	SameEncoding bool `sql:"encoding = pg_char_to_encoding(b)"`
+	// MarkRepairs is SQL.
+	MarkRepairs []string
+
+	// While the database is absent, Draft says that an interrupted create left one,
+	// and Denied why a confined namespace may not copy the template.
+	Draft  bool
+	Denied error
+
+	// For a deletion, OwnerBarred says that the admin must not stay a member of
+	// the owner, and Regrants is the SQL that gives the admin its own privileges.
+	OwnerBarred bool
+	Regrants    []string
+}
+
+// Every role's settings in the database are watched, as one of them is its mark.
+var table = object.NewTable[Database, Facts](`JOIN pg_database d ON datname = a JOIN pg_tablespace t ON t.oid = dattablespace`,
+	`d.oid, ARRAY(SELECT setconfig::text FROM pg_db_role_setting WHERE setdatabase = d.oid ORDER BY setrole)`)
+
+// Read looks the database up.
+func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
+	spec, d := want.Object, &got.Object
+	switch err := table.Read(ctx, s, got, spec.Name, spec.Encoding); {
+	case err != nil:
+		return err
+	case !got.Exists:
+		return readAbsent(ctx, s, want, &got.Facts)
+	case want.Deleting:
+		return readDoomed(ctx, s, *d, &got.Facts)
+	}
+
+	// Where the server means the same as the spec, report the spec's spelling.
+	if got.Facts.SameEncoding || spec.Encoding == "DEFAULT" {
+		d.Encoding = spec.Encoding
+	}
+	if sameLocale(d.Collate, spec.Collate) {
+		d.Collate = spec.Collate
+	}
+	if sameLocale(d.CType, spec.CType) {
+		d.CType = spec.CType
+	}
+
+	var earlier []string
+	for _, e := range want.Earlier {
+		earlier = append(earlier, e.Settings.Names()...)
+	}
+	var leftover bool
+	if d.Settings, leftover = settings.Parse(got.Facts.Settings).Managed(spec.Settings, earlier); leftover {
+		got.Differs("settings")
+	}
+	if got.Facts.MarkRepairs, err = shared.MarkRepairs(ctx, s, want.Given, tenancy.Database, spec.Name); len(got.Facts.MarkRepairs) > 0 {
+		got.Differs(shared.Mark)
+	}
+	return err
+}
+
+var punctuation = regexp.MustCompile(`[^a-z0-9]`)
+
+// sameLocale takes en_US.UTF-8 and en_US.utf8 for one, and POSIX for C.
+func sameLocale(a, b string) bool {
+	plain := func(s string) string {
+		return strings.Replace(punctuation.ReplaceAllString(strings.ToLower(s), ""), "posix", "c", 1)
+	}
+	return plain(a) == plain(b)
+}
+
+func readAbsent(ctx context.Context, s *postgres.Session, want Want, facts *Facts) (err error) {
+	if !want.Tenant.Shared && !want.Deleting {
+		return nil
+	}
+	if facts.Draft, err = object.Exists(ctx, s, "Database", want.Tenant.Draft(want.Object.Name)); err != nil || want.Deleting {
+		return err
+	}
+	// The usual check skips the template if the database exists, as it may have a moment ago.
+	if err = want.Tenant.Check(ctx, s, want.Object.copies()); fault.ReasonOf(err) == fault.Forbidden {
+		facts.Denied, err = err, nil
+	}
+	return err
+}
+
+func readDoomed(ctx context.Context, s *postgres.Session, d Database, facts *Facts) error {
+	barred, err := s.Barred(ctx, d.Owner)
+	if facts.OwnerBarred = len(barred) > 0; !facts.OwnerBarred {
+		return err
+	}
+	facts.Regrants, err = s.Strings(ctx, `
+		SELECT format('GRANT %s ON DATABASE %I TO CURRENT_USER', privilege_type, datname) || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
+		FROM pg_database, aclexplode(nullif(datacl, '{}')) WHERE datname = $1 AND pg_get_userbyid(grantee) = current_user`, d.Name)
+	return err
+}

@@ -1,0 +1,76 @@
+// Package extension reads an installed extension. Terraform makes all its changes.
+package extension
+
+import (
+	"context"
+
+	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// An Extension is postgresql_extension.
+type Extension struct {
+	Name          string `json:"name" sql:"-"`
+	Database      string `json:"database" sql:"-"`
+	Schema        string `json:"schema,omitempty" sql:"nspname"`
+	Version       string `json:"version,omitempty" sql:"extversion"`
+	CreateCascade bool   `json:"create_cascade" sql:"-"`
+	DropCascade   bool   `json:"drop_cascade" sql:"-"`
+}
+
+// ID implements object.Object.
+func (e Extension) ID() string { return e.Database + "." + e.Name }
+
+// Facts are what a plan needs beside the extension.
+type Facts struct {
+	// FixedSchema is set if the extension chooses its own schema. It is read only when needed.
+	FixedSchema bool
+}
+
+// Want and Got are the arguments of a plan.
+type (
+	Want = object.Want[Extension]
+	Got  = object.Got[Extension, Facts]
+)
+
+var table = object.NewTable[Extension, Facts](`JOIN pg_extension e ON extname = a JOIN pg_namespace n ON n.oid = extnamespace`, "e.oid")
+
+// Definition is that of the kind Extension.
+var Definition = object.Definition[Extension, Facts]{
+	Classes: []object.Class{object.Extensions},
+	Covers:  func(e Extension) []object.Cover { return object.Extensions.Whole(e.Database, e.Name) },
+	Touches: func(e Extension) tenancy.Touches {
+		return shared.Within(nil, e.Database, "schema", e.Schema).Installs(e.Name, e.CreateCascade)
+	},
+	Read:  Read,
+	Watch: func(_ postgres.Info, e Extension) drift.Probe { return table.Probe(e.Name) },
+	Plan:  Plan,
+}
+
+// Read looks the extension up.
+func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
+	err := table.Read(ctx, s, got, want.Object.Name)
+	if err == nil && needsSchema(want, *got) {
+		got.Facts.FixedSchema, err = s.Exists(ctx, `SELECT FROM pg_available_extension_versions WHERE name = $1 AND schema IS NOT NULL`, want.Object.Name)
+	}
+	return err
+}
+
+// needsSchema reports whether the default schema must be spelled out. On a shared
+// server, the search path of Terraform's sessions would make it pg_catalog.
+func needsSchema(want Want, got Got) bool {
+	return !got.Exists && !want.Deleting && want.Tenant.Shared && want.Object.Schema == ""
+}
+
+// Plan installs or updates the extension.
+func Plan(want Want, got Got) (object.Plan, error) {
+	// With CASCADE, PostgreSQL ignores the schema for an extension that has its own.
+	if needsSchema(want, got) && (!got.Facts.FixedSchema || want.Object.CreateCascade) {
+		want.Object.Schema = syntax.Public
+	}
+	return object.PlanByTerraform(want, got)
+}

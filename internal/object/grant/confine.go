@@ -1,0 +1,78 @@
+package grant
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// A reach is a privilege on something that may hold another role's rights.
+type reach struct {
+	Catalog, OID      uint32
+	Privilege, Object string
+	// Definer is the owner of a SECURITY DEFINER routine.
+	Definer string
+	// Withheld is set if an extension has not given public that privilege.
+	Withheld bool
+}
+
+const reachesOfRole = `
+	SELECT * FROM (
+		SELECT catalog, o.oid, privilege_type, pg_describe_object(catalog, o.oid, 0), CASE WHEN definer THEN pg_get_userbyid(owner)::text ELSE '' END AS definer,
+		       EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, o.oid, 'e')) AND NOT EXISTS (
+		           SELECT FROM aclexplode(nullif(coalesce(initprivs, acldefault(kind, owner)), '{}')) p WHERE p.grantee = 0 AND p.privilege_type = held.privilege_type) AS withheld
+		FROM (SELECT tableoid, oid, proowner, proacl, 'f'::"char", prosecdef FROM pg_proc WHERE proacl IS NOT NULL
+		      UNION ALL SELECT tableoid, oid, relowner, relacl, 'r', false FROM pg_class WHERE relacl IS NOT NULL
+		      UNION ALL SELECT tableoid, oid, nspowner, nspacl, 'n', false FROM pg_namespace WHERE nspacl IS NOT NULL
+		      UNION ALL SELECT c.tableoid, oid, relowner, attacl, 'r', false FROM pg_class c JOIN pg_attribute ON attrelid = oid WHERE attacl IS NOT NULL
+		     ) o (catalog, oid, owner, acl, kind, definer)
+		CROSS JOIN aclexplode(nullif(acl, '{}')) held
+		LEFT JOIN pg_init_privs ON (classoid, objoid, objsubid) = (catalog, o.oid, 0)
+		WHERE held.grantee = (SELECT oid FROM pg_roles WHERE rolname = $1)) r
+	WHERE withheld OR definer <> '' ORDER BY 4, 3`
+
+// Confine guards the grants of a confined namespace. Its own database can hold
+// things that run with the admin's rights, and those it may not open to a role.
+// This is judged just before the commit, as the database's owner could swap two
+// schemas' names after any earlier look.
+type Confine struct {
+	Tenant tenancy.Tenant
+	Role   string
+}
+
+// Run implements object.Guard.
+func (c Confine) Run(ctx context.Context, s *postgres.Session, sql []string) error {
+	return s.Transaction(ctx, func(s *postgres.Session) error {
+		before, err := reaches(ctx, s, c.Role)
+		if err == nil {
+			err = s.Run(ctx, sql...)
+		}
+		if err != nil {
+			return err
+		}
+		after, err := reaches(ctx, s, c.Role)
+		if err != nil {
+			return err
+		}
+		var touches tenancy.Touches
+		for _, r := range after {
+			if !slices.Contains(before, r) {
+				touches = touches.Names("objects: "+r.Object+" runs as its owner", tenancy.Role, r.Definer).
+					PowerIf(r.Withheld, "objects", "grant "+r.Privilege+" on "+r.Object+", which its extension keeps from public")
+			}
+		}
+		return c.Tenant.Check(ctx, s, touches)
+	})
+}
+
+func reaches(ctx context.Context, s *postgres.Session, role string) ([]reach, error) {
+	rows, err := s.Query(ctx, reachesOfRole, role)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[reach])
+}

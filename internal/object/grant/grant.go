@@ -1,0 +1,138 @@
+// Package grant reads and changes one role's privileges on existing objects.
+package grant
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// A Grant is postgresql_grant.
+type Grant struct {
+	privileges.Access
+	Objects []string `json:"objects" sql:"-"`
+	Columns []string `json:"columns" sql:"-"`
+}
+
+// ID implements object.Object.
+func (g Grant) ID() string {
+	parts := slices.Concat([]string{g.Role, g.Database, g.Schema, g.ObjectType}, g.Objects, g.Columns)
+	return strings.Join(names.Without(parts, []string{""}), "_")
+}
+
+// Want and Got are the arguments of a plan.
+type (
+	Want = object.Want[Grant]
+	Got  = object.Got[Grant, Facts]
+)
+
+// Definition is that of the kind Grant.
+var Definition = object.Definition[Grant, Facts]{
+	Normalize: normalize,
+	Classes:   []object.Class{object.Privileges},
+	Covers:    covers,
+	Where: func(g Grant) object.Place {
+		place := object.InDatabase(g.Database)
+		if g.on(syntax.OnDatabase) {
+			place.Database = "" // It may be closed to connections.
+		}
+		return place
+	},
+	Touches: func(g Grant) tenancy.Touches {
+		if g.on(syntax.OnWrapper, syntax.OnServer) {
+			return g.Touches().Names("objectType", tenancy.Kind, "ForeignServer")
+		}
+		return g.Touches()
+	},
+	Read:       Read,
+	Watch:      watch,
+	Plan:       Plan,
+	PlanDelete: PlanDelete,
+	Explain:    explain,
+}
+
+func (g Grant) on(types ...string) bool { return slices.Contains(types, g.ObjectType) }
+func (g Grant) onRoutines() bool {
+	return g.on(syntax.OnFunction, syntax.OnProcedure, syntax.OnRoutine)
+}
+
+var signature = regexp.MustCompile(`(?s)^([^(]*[^(\s])\s*\((.*)\)$`)
+
+// splitObject separates a routine's name from its argument types, if it has them.
+func (g Grant) splitObject(entry string) (name, types string, typed bool) {
+	if m := signature.FindStringSubmatch(entry); m != nil && g.onRoutines() {
+		return m[1], m[2], true
+	}
+	return entry, "", false
+}
+
+func normalize(g *Grant) error {
+	if err := g.Normalize(); err != nil {
+		return err
+	}
+	g.Objects, g.Columns = names.Set(g.Objects), names.Set(g.Columns)
+	for _, entry := range g.Objects {
+		name, types, _ := g.splitObject(entry)
+		if len(name) > syntax.MaxName {
+			return kind.Invalid("objects", "%q is longer than %d bytes", name, syntax.MaxName)
+		}
+		if types != "" && !syntax.TypeList.MatchString(types) {
+			return kind.Invalid("objects", "%q must have only type names between its parentheses", entry)
+		}
+	}
+	switch {
+	case g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer):
+		g.Schema = "" // Terraform ignores it too.
+	case g.Schema == "":
+		return kind.Invalid("schema", "is required for objectType %s", g.ObjectType)
+	}
+	switch {
+	case g.on(syntax.OnDatabase, syntax.OnSchema) && len(g.Objects) > 0:
+		return kind.Invalid("objects", "cannot be set for objectType %s", g.ObjectType)
+	case g.on(syntax.OnColumn, syntax.OnWrapper, syntax.OnServer) && len(g.Objects) != 1:
+		return kind.Invalid("objects", "must name exactly one object for objectType %s", g.ObjectType)
+	case g.on(syntax.OnColumn) != (len(g.Columns) > 0):
+		return kind.Invalid("columns", "must be set for objectType column, and only then")
+	case g.on(syntax.OnColumn) && len(g.Privileges) == 0:
+		return kind.Invalid("privileges", "cannot be empty for objectType column")
+	}
+	return nil
+}
+
+// covers narrows a role's privileges in a schema down by object type, object,
+// argument types, column and privilege. Only Grants on columns share by privilege.
+func covers(g Grant) (all []object.Cover) {
+	types, listed := []string{g.ObjectType}, []string(nil)
+	if g.on(syntax.OnRoutine) {
+		types = []string{syntax.OnFunction, syntax.OnProcedure}
+	}
+	if g.on(syntax.OnColumn) && !g.Lists(syntax.All) {
+		listed = g.Privileges
+	}
+	add := func(objects, arguments []string) {
+		all = append(all, object.Cover{
+			Class: object.Privileges, Path: []string{g.Database, g.Schema, g.Role},
+			Parts: [][]string{types, objects, arguments, g.Columns, listed},
+		})
+	}
+	var plain []string
+	for _, entry := range g.Objects {
+		if name, arguments, typed := g.splitObject(entry); typed {
+			add([]string{name}, []string{routine.TypesKey(routine.SplitList(arguments))})
+		} else {
+			plain = append(plain, name)
+		}
+	}
+	if len(plain) > 0 || len(g.Objects) == 0 {
+		add(plain, nil)
+	}
+	return all
+}

@@ -1,0 +1,124 @@
+package grant
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
+)
+
+// A Target is one object of a Grant.
+type Target struct {
+	acl.Holding
+	// Name is as in objects or columns. On and Column are SQL.
+	Name, On, Column string
+	OID              uint32
+	Owner            string
+	// Fragile is set where Terraform's REVOKE would fail or take too much.
+	Fragile bool
+	// OutOfReach is set for an extension's object that the admin cannot grant on.
+	OutOfReach bool
+}
+
+// targetQueries select name, "on", "column", oid, owner, acl and fragile. $1 is
+// the role, and "place" has the database, the schema and the objects.
+var targetQueries = map[string]string{
+	syntax.OnDatabase: `SELECT datname, format('DATABASE %I', datname), '', oid, datdba, coalesce(datacl, acldefault('d', datdba)),
+		NOT datallowconn OR NOT has_database_privilege(oid, 'CONNECT') FROM pg_database WHERE datname = place.database`,
+	syntax.OnSchema: `SELECT nspname, format('SCHEMA %I', nspname), '', oid, nspowner, coalesce(nspacl, acldefault('n', nspowner)), false
+		FROM pg_namespace WHERE oid = place.schema`,
+	syntax.OnTable: `SELECT relname, 'TABLE ' || oid::regclass::text, '', oid, relowner, coalesce(relacl, acldefault('r', relowner)),
+		EXISTS (SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attacl IS NOT NULL)
+		FROM pg_class WHERE relnamespace = place.schema AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
+	syntax.OnSequence: `SELECT relname, 'SEQUENCE ' || oid::regclass::text, '', oid, relowner, coalesce(relacl, acldefault('s', relowner)), false
+		FROM pg_class WHERE relnamespace = place.schema AND relkind = 'S'`,
+	syntax.OnColumn: `SELECT attname, 'TABLE ' || oid::regclass::text, format(' (%I)', attname), oid, relowner, attacl, false
+		FROM pg_class JOIN pg_attribute ON attrelid = oid
+		WHERE relnamespace = place.schema AND relname = ANY (place.objects) AND attnum > 0 AND NOT attisdropped`,
+	syntax.OnFunction:  routineQuery + ` AND prokind <> 'p'`,
+	syntax.OnProcedure: routineQuery + ` AND prokind = 'p'`,
+	syntax.OnRoutine:   routineQuery,
+	syntax.OnWrapper: `SELECT fdwname, format('FOREIGN DATA WRAPPER %I', fdwname), '', oid, fdwowner, coalesce(fdwacl, acldefault('F', fdwowner)), false
+		FROM pg_foreign_data_wrapper`,
+	syntax.OnServer: `SELECT srvname, format('FOREIGN SERVER %I', srvname), '', oid, srvowner, coalesce(srvacl, acldefault('S', srvowner)), false
+		FROM pg_foreign_server`,
+}
+
+const routineQuery = `SELECT proname, 'ROUTINE ' || oid::regprocedure::text, '', oid, proowner, coalesce(proacl, acldefault('f', proowner)), false
+	FROM pg_proc WHERE pronamespace = place.schema`
+
+// outOfReach is the condition that an object is an extension's and a superuser's,
+// as those of a trusted extension are, and that the admin lacks its owner's rights.
+func outOfReach(catalog, oid, owner string) string {
+	return `(` + owner + ` IN (SELECT su.oid FROM pg_roles su WHERE rolsuper AND NOT pg_has_role(su.oid, 'USAGE'))
+		AND EXISTS (SELECT FROM pg_depend WHERE classid = '` + catalog + `'::regclass AND objid = ` + oid + ` AND deptype = 'e'))`
+}
+
+// A Survey is what the server has of a Grant's objects.
+type Survey struct {
+	Targets []Target
+	// Missing and Ambiguous hold entries of objects or columns.
+	Missing, Ambiguous []string
+	// Partial is set if a Grant on all objects of a schema skips some that are out of reach.
+	Partial bool
+}
+
+func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) {
+	entries := g.Objects
+	if g.on(syntax.OnColumn) {
+		entries = g.Columns
+	}
+	plain := []string{}
+	for _, e := range entries {
+		name, _, _ := g.splitObject(e)
+		plain = append(plain, name)
+	}
+	unreachable := "false"
+	switch {
+	case g.onRoutines():
+		unreachable = outOfReach("pg_proc", "t.oid", "owner")
+	case g.on(syntax.OnTable, syntax.OnSequence):
+		unreachable = outOfReach("pg_class", "t.oid", "owner")
+	}
+	rows, err := s.Query(ctx, `
+		SELECT held, grantable, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+unreachable+`
+		FROM (SELECT $2::name AS database, (SELECT oid FROM pg_namespace WHERE nspname = $3) AS schema, $4::name[] AS objects) place,
+		LATERAL (`+targetQueries[g.ObjectType]+`) t (name, "on", "column", oid, owner, acl, fragile), `+acl.HoldingOf+`
+		WHERE cardinality($5::name[]) = 0 OR name = ANY ($5) ORDER BY "on", name`, g.Role, g.Database, g.Schema, g.Objects, plain)
+	if err != nil {
+		return Survey{}, err
+	}
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Target])
+	if err != nil || len(entries) == 0 {
+		targets := slices.DeleteFunc(found, func(t Target) bool { return t.OutOfReach })
+		return Survey{Targets: targets, Partial: len(targets) < len(found)}, err
+	}
+	return g.match(ctx, s, entries, found)
+}
+
+// match finds each entry among the objects that have its name.
+func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string, found []Target) (out Survey, err error) {
+	for _, entry := range entries {
+		name, types, typed := g.splitObject(entry)
+		var oid uint32
+		if typed {
+			if oid, err = routine.Find(ctx, s, g.Schema, name, types); err != nil {
+				return Survey{}, err
+			}
+		}
+		matches := slices.DeleteFunc(slices.Clone(found), func(t Target) bool { return t.Name != name || typed && t.OID != oid })
+		switch {
+		case len(matches) == 0:
+			out.Missing = append(out.Missing, entry)
+		case len(matches) > 1:
+			out.Ambiguous = append(out.Ambiguous, entry)
+		}
+		out.Targets = append(out.Targets, matches...)
+	}
+	return out, nil
+}

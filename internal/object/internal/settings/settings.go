@@ -1,0 +1,122 @@
+// Package settings reads and changes the server parameters of a role, a database
+// or a function. Terraform lacks them, so SQL writes them.
+package settings
+
+import (
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// Settings are values by parameter name.
+type Settings map[string]string
+
+// nameLists are the parameters whose items the server quotes one by one. True
+// marks those whose bare items it folds to lower case.
+var nameLists = map[string]bool{
+	"search_path": true, "temp_tablespaces": true,
+	"local_preload_libraries": false, "session_preload_libraries": false,
+}
+
+var listItem = regexp.MustCompile(`\s*(?:"((?:[^"]|"")*)"|([^,]*[^,\s]))`)
+
+// SplitList reads the value of a parameter that is a list of names.
+func SplitList(parameter, value string) []string {
+	items := []string{}
+	for _, m := range listItem.FindAllStringSubmatch(value, -1) {
+		if nameLists[parameter] {
+			m[2] = strings.ToLower(m[2])
+		}
+		if item := strings.ReplaceAll(m[1], `""`, `"`) + m[2]; item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Normalize lowers the keys, as parameter names ignore case.
+func (s *Settings) Normalize() error {
+	if *s == nil {
+		return nil
+	}
+	lower := Settings{}
+	for _, name := range s.Names() {
+		if _, twice := lower[strings.ToLower(name)]; twice {
+			return kind.Invalid("settings", "%q is listed twice, in different case", name)
+		}
+		lower[strings.ToLower(name)] = (*s)[name]
+	}
+	*s = lower
+	return nil
+}
+
+// Names are those of the parameters, sorted.
+func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
+
+// Parse reads the name=value entries of pg_db_role_setting.
+func Parse(entries []string) Settings {
+	s := Settings{}
+	for _, e := range entries {
+		name, value, _ := strings.Cut(e, "=")
+		s[strings.ToLower(name)] = value
+	}
+	return s
+}
+
+// Managed narrows stored settings to those that the spec lists now, or listed
+// earlier. The others are not ours, and may be secrets. Leftover is set if an
+// earlier one is still there, and so must be reset.
+func (s Settings) Managed(want Settings, earlier []string) (got Settings, leftover bool) {
+	got = Settings{}
+	for _, name := range names.Without(earlier, want.Names()) {
+		if value, ok := s[name]; ok {
+			got[name], leftover = value, true
+		}
+	}
+	for name, wanted := range want {
+		value, ok := s[name]
+		if _, list := nameLists[name]; list && slices.Equal(SplitList(name, value), SplitList(name, wanted)) {
+			value = wanted
+		}
+		if ok {
+			got[name] = value
+		}
+	}
+	return got, leftover
+}
+
+// Statements turn got into s. Alter is like `ALTER ROLE "name"`.
+func (s Settings) Statements(alter string, got Settings) (sql []string) {
+	for _, name := range names.Without(got.Names(), s.Names()) {
+		sql = append(sql, alter+" RESET "+parameter(name))
+	}
+	for _, name := range s.Names() {
+		if value, ok := got[name]; ok && value == s[name] {
+			continue
+		}
+		items := []string{s[name]}
+		if _, list := nameLists[name]; list {
+			if items = SplitList(name, s[name]); len(items) == 0 {
+				items = []string{""}
+			}
+		}
+		sql = append(sql, alter+" SET "+parameter(name)+" TO "+postgres.List(items, postgres.Literal))
+	}
+	return sql
+}
+
+func parameter(name string) string { return postgres.Ident(strings.Split(name, ".")...) }
+
+// CheckConnectionLimit refuses a limit that neither a role nor a database can have.
+func CheckConnectionLimit(n int) error {
+	if n < -1 || n > math.MaxInt32 {
+		return kind.Invalid("connection_limit", "must be from -1 to %d", math.MaxInt32)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package object
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+)
+
+// released adapts a Type to the methods of kind.Behaviour that only programs
+// outside this module call, through config.Role.Rules and its like.
+type released struct{ of Type }
+
+func (r released) read(ctx context.Context, env *kind.Env, q Request) (Reading, error) {
+	q.Secret, q.Claimed = env.Secret, func(context.Context, Cover) (bool, error) { return false, nil }
+	return r.of.Read(ctx, env.Session, q)
+}
+
+func (r released) run(ctx context.Context, env *kind.Env, found Reading, plan Plan) error {
+	if _, err := env.Join(ctx, plan.Rights...); err != nil {
+		return err
+	}
+	result := Runner{
+		Session:   env.Session,
+		Terraform: func(ctx context.Context, c Call) error { return env.Terraform(ctx, c.Prior, c.Config) },
+		Secret:    func() (string, error) { return r.of.Reveal(env.Secret) },
+	}.Run(ctx, plan.Steps)
+	return cmp.Or(found.Explain(result.Err), plan.Unmet)
+}
+
+func (r released) Observe(ctx context.Context, env *kind.Env, want kind.Values) (kind.Values, error) {
+	found, err := r.read(ctx, env, Request{Object: want})
+	if err != nil {
+		return nil, err
+	}
+	return found.State(), nil
+}
+
+func (r released) Refusal(ctx context.Context, s *postgres.Session, want kind.Values) (refusal, err error) {
+	found, err := r.read(ctx, &kind.Env{Session: s}, Request{Object: want})
+	if err != nil {
+		return nil, err
+	}
+	_, refusal = found.Plan(want, found.Changes(want, nil))
+	return refusal, nil
+}
+
+func (r released) Write(ctx context.Context, env *kind.Env, want, _ kind.Values) error {
+	found, err := r.read(ctx, env, Request{Object: want})
+	if err != nil {
+		return err
+	}
+	plan, err := found.Plan(want, found.Changes(want, nil))
+	if err != nil {
+		return err
+	}
+	return r.run(ctx, env, found, plan)
+}
+
+func (r released) Remove(ctx context.Context, env *kind.Env, want, _, keep kind.Values) error {
+	found, err := r.read(ctx, env, Request{Object: want, Keep: keep, Given: Given{Deleting: true}})
+	if err != nil {
+		return err
+	}
+	plan, err := found.PlanDelete()
+	if err != nil {
+		return err
+	}
+	return r.run(ctx, env, found, plan)
+}

@@ -1,0 +1,119 @@
+package role
+
+import (
+	"context"
+	"slices"
+
+	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// Facts are what a plan needs beside the role.
+type Facts struct {
+	Settings    []string        `sql:"rolconfig"`
+	Memberships membership.Rows `sql:"memberships"`
+	Expired     bool            `sql:"coalesce(rolvaliduntil < now(), false)"`
+	// Surplus are the roles to take this one out of.
+	Surplus []string
+	// MarkRepairs is SQL.
+	MarkRepairs []string
+	// Blockers, read only for a deletion, say what the role owns or has privileges on.
+	Blockers []string
+}
+
+var (
+	table = object.NewTable[Role, Facts](`JOIN pg_roles r ON rolname = a, `+membership.OfRole("true"),
+		`r.oid, (SELECT description FROM pg_shdescription WHERE objoid = r.oid AND classoid = 'pg_authid'::regclass)`)
+	// Only a superuser can see a password change.
+	withPassword = table.Watched + " UNION ALL " + drift.Query("rolpassword", `JOIN pg_authid ON rolname = a`)
+)
+
+func watch(server postgres.Info, r Role) drift.Probe {
+	probe := table.Probe(r.Name)
+	if server.Superuser {
+		probe.Query = withPassword
+	}
+	return probe
+}
+
+// Read looks the role up.
+func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
+	name := want.Object.Name
+	if err := table.Read(ctx, s, got, name); err != nil || !got.Exists {
+		return err
+	}
+	readSettings(want, got)
+	if want.Deleting {
+		got.Facts.Blockers, err = s.Strings(ctx, blockers, name)
+		return err
+	}
+	if err := readMemberships(ctx, want, got); err != nil {
+		return err
+	}
+	if got.Facts.MarkRepairs, err = shared.MarkRepairs(ctx, s, want.Given, tenancy.Role, name); err != nil {
+		return err
+	} else if len(got.Facts.MarkRepairs) > 0 {
+		got.Differs(shared.Mark)
+	}
+	ok, err := hasPassword(ctx, s, want, got.Object.Login && !got.Facts.Expired)
+	if !ok {
+		got.Differs("password")
+	}
+	return err
+}
+
+const blockers = `
+	SELECT DISTINCT CASE deptype WHEN 'o' THEN 'owns ' ELSE 'has privileges on ' END ||
+	       CASE WHEN dbid = 0 THEN pg_describe_object(classid, objid, 0)
+	            ELSE 'objects in database ' || (SELECT quote_ident(datname) FROM pg_database WHERE oid = dbid) END
+	FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = (SELECT oid FROM pg_roles WHERE rolname = $1)
+	ORDER BY 1 LIMIT 10`
+
+// readMemberships finds the surplus: any membership that roles does not list or,
+// without roles, any that it once listed. One that another resource claims is
+// not surplus, and is hidden from a spec with roles so that it is no drift.
+func readMemberships(ctx context.Context, want Want, got *Got) error {
+	listed, held := want.Object.Roles, got.Facts.Memberships.Roles()
+	var others []string
+	for _, name := range names.Without(held, listed) {
+		if listed == nil && !slices.ContainsFunc(want.Earlier, func(r Role) bool { return slices.Contains(r.Roles, name) }) {
+			continue
+		}
+		switch claimed, err := want.Claimed(ctx, object.Memberships.Whole(want.Object.Name, name)[0]); {
+		case err != nil:
+			return err
+		case !claimed:
+			got.Facts.Surplus = append(got.Facts.Surplus, name)
+			got.Differs("roles")
+		case listed != nil:
+			others = append(others, name)
+		}
+	}
+	got.Object.Roles = names.Without(held, others)
+	return nil
+}
+
+// hasPassword uses the best evidence that the admin can get: the stored
+// verifier, else a login, else the record of what was applied.
+func hasPassword(ctx context.Context, s *postgres.Session, want Want, mayLogIn bool) (bool, error) {
+	if want.Secret == nil || want.Applied == object.JustWritten {
+		return true, nil
+	}
+	if s.Superuser {
+		// If the role has just been dropped, this finds no password.
+		stored, err := s.Strings(ctx, `SELECT rolpassword FROM pg_authid WHERE rolname = $1 AND rolpassword IS NOT NULL`, want.Object.Name)
+		return len(stored) > 0 && postgres.Verifies(stored[0], want.Secret), err
+	}
+	// An expired password fails just as a wrong one does.
+	if mayLogIn {
+		if ok, known := s.TryLogin(ctx, want.Object.Name, want.Secret); known {
+			return ok, nil
+		}
+	}
+	return want.Applied == object.Recorded, nil
+}

@@ -1,0 +1,79 @@
+package role
+
+import (
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+)
+
+// The parameters that have fields of their own.
+const (
+	searchPath       = "search_path"
+	statementTimeout = "statement_timeout"
+	idleTimeout      = "idle_in_transaction_session_timeout"
+	assumedRole      = "role"
+)
+
+// fieldSettings are the parameters that those fields set.
+func (r Role) fieldSettings() settings.Settings {
+	s := settings.Settings{
+		searchPath: postgres.List(r.SearchPath, ident), assumedRole: r.AssumeRole,
+		statementTimeout: strconv.Itoa(r.StatementTimeout), idleTimeout: strconv.Itoa(r.IdleTimeout),
+	}
+	maps.DeleteFunc(s, func(name, value string) bool { return value == "" || value == "0" && name != assumedRole })
+	return s
+}
+
+func (r Role) allSettings() settings.Settings {
+	s := r.fieldSettings()
+	maps.Copy(s, r.Settings)
+	return s
+}
+
+// readSettings shows each parameter in its own field, unless the spec lists it under settings.
+func readSettings(want Want, got *Got) {
+	r, stored := &got.Object, settings.Parse(got.Facts.Settings)
+	fields := map[string]func(string){
+		searchPath:       func(v string) { r.SearchPath = settings.SplitList(searchPath, v) },
+		statementTimeout: func(v string) { r.StatementTimeout = milliseconds(v) },
+		idleTimeout:      func(v string) { r.IdleTimeout = milliseconds(v) },
+		assumedRole:      func(v string) { r.AssumeRole = v },
+	}
+	for name, read := range fields {
+		if _, listed := want.Object.Settings[name]; !listed {
+			read(stored[name])
+		}
+	}
+	var earlier []string
+	for _, spec := range want.Earlier {
+		earlier = append(earlier, slices.DeleteFunc(spec.Settings.Names(), func(name string) bool { return fields[name] != nil })...)
+	}
+	var leftover bool
+	if r.Settings, leftover = stored.Managed(want.Object.Settings, earlier); leftover {
+		got.Differs("settings")
+	}
+}
+
+var duration = regexp.MustCompile(`^\s*([\d.eE+]+)\s*(us|ms|s|min|h|d|)\s*$`)
+
+// milliseconds reads a timeout, which may have been set with a unit. It gives
+// -1, which no spec can match, for a form that it does not know.
+func milliseconds(value string) int {
+	if value == "" {
+		return 0
+	}
+	m := duration.FindStringSubmatch(value)
+	if m == nil {
+		return -1
+	}
+	n, err := strconv.ParseFloat(m[1], 64)
+	if err != nil {
+		return -1
+	}
+	return int(math.Round(n * map[string]float64{"us": 1e-3, "": 1, "ms": 1, "s": 1e3, "min": 6e4, "h": 36e5, "d": 864e5}[m[2]]))
+}

@@ -1,0 +1,96 @@
+// Package slot reads and changes replication slots, both logical and physical.
+package slot
+
+import (
+	"context"
+	"math/bits"
+
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// A Slot is postgresql_replication_slot or, with no database and no plugin,
+// postgresql_physical_replication_slot.
+type Slot struct {
+	Name     string `json:"name" sql:"-"`
+	Database string `json:"database,omitempty" sql:"coalesce(database, '')"`
+	Plugin   string `json:"plugin,omitempty" sql:"coalesce(plugin, '')"`
+
+	Active      *bool  `json:"active,omitempty" sql:"active"`
+	WALStatus   string `json:"wal_status,omitempty" sql:"coalesce(wal_status, '')"`
+	RetainedWAL *int64 `json:"retained_wal_bytes,omitempty" sql:"coalesce(newest - restart_lsn, 0)::bigint"`
+}
+
+// ID implements object.Object.
+func (s Slot) ID() string {
+	if s.Database == "" {
+		return s.Name
+	}
+	return s.Database + "." + s.Name
+}
+
+// Facts are what a plan needs beside the slot.
+type Facts struct {
+	// HalfMade slots cannot be used yet, and vanish if the session that is making them ends.
+	HalfMade bool `sql:"slot_type = 'logical' AND confirmed_flush_lsn IS NULL"`
+	// Marker is set if the role that holds a physical slot's mark exists.
+	Marker bool
+}
+
+// Want and Got are the arguments of a plan.
+type (
+	Want = object.Want[Slot]
+	Got  = object.Got[Slot, Facts]
+)
+
+// Nothing watches this table: slots change outside transactions, and are polled often for their status.
+var table = object.NewTable[Slot, Facts](`JOIN pg_replication_slots ON slot_name = a,
+	(SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END) wal (newest)`, "slot_name")
+
+// Logical is the definition of the kind ReplicationSlot.
+var Logical = object.Definition[Slot, Facts]{
+	Classes: []object.Class{object.LogicalSlots},
+	Covers:  func(s Slot) []object.Cover { return object.LogicalSlots.Whole(s.Name) },
+	// Creating a slot waits for every open transaction, so it takes no lock that others need.
+	Where: func(Slot) object.Place { return object.Place{} },
+	Touches: func(s Slot) tenancy.Touches {
+		return tenancy.Listed("ReplicationSlot").In("database", tenancy.Database, s.Database).In("name", tenancy.LogicalSlot, s.Name)
+	},
+	Read: Read,
+	Plan: Plan,
+}
+
+// Read looks a slot of either type up.
+func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
+	if err := table.Read(ctx, s, got, want.Object.Name); err != nil || !got.Exists {
+		return err
+	}
+	if got.Object.Database != want.Object.Database {
+		// Adopting it, and so one day dropping it, would be a mistake.
+		return fault.AlreadyExists.Errorf("a slot named %q exists, but is of the other type or in another database; choose another name", want.Object.Name)
+	}
+	if got.Facts.HalfMade {
+		got.Differs("confirmed_flush_lsn")
+	}
+	got.Object.RetainedWAL = new(roughly(*got.Object.RetainedWAL))
+	return nil
+}
+
+// Plan creates a logical slot. One that exists can differ only by being half made.
+func Plan(want Want, got Got) (object.Plan, error) {
+	if !got.Exists {
+		return object.PlanByTerraform(want, got)
+	}
+	return object.Plan{Unmet: fault.ServerBusy.Errorf(
+		"slot %q is still being created, which waits for every open transaction; look for one in pg_stat_activity", want.Object.Name)}, nil
+}
+
+// roughly keeps a figure that moves all the time from rewriting the status.
+func roughly(bytes int64) int64 {
+	if bytes < 16<<20 {
+		return 0
+	}
+	return 1 << (bits.Len64(uint64(bytes)) - 1)
+}

@@ -1,0 +1,226 @@
+package object
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+// A Type is a Definition joined with its Kind. It takes and gives kind.Values,
+// for the code that serves every kind.
+type Type interface {
+	kind.Behaviour
+	// Kind has the type's fields.
+	Kind() *kind.Kind
+	// Classes and Covers say what a claim on the object answers for.
+	Classes() []Class
+	Covers(kind.Values) []Cover
+	// Read looks at the object. The session must be in the database of its Place.
+	Read(context.Context, *postgres.Session, Request) (Reading, error)
+	// Reveal gives the text that the server is sent for a secret.
+	Reveal(secret []byte) (string, error)
+	// Zero is an empty object.
+	Zero() Object
+}
+
+// A Request is a Want whose objects are values in normal form.
+type Request struct {
+	Object, Keep kind.Values
+	Earlier      []kind.Values
+	Given
+}
+
+// A Reading is what Read found, ready to plan from. Its methods do no I/O.
+type Reading interface {
+	// State is the object with its ID, or nil if it is absent.
+	State() kind.Values
+	// Changes lists how the object differs from want, apart from the kept fields.
+	Changes(want kind.Values, kept []string) Changes
+	// Plan makes the object as want has it, by the changes.
+	Plan(want kind.Values, changes Changes) (Plan, error)
+	PlanDelete() (Plan, error)
+	// Explain improves on an error that came of either plan.
+	Explain(error) error
+}
+
+// Bind makes a definition the Rules of its kind, and returns the kind.
+func Bind[T Object, F any](k *kind.Kind, d Definition[T, F]) *kind.Kind {
+	if d.Plan == nil {
+		d.Plan = PlanByTerraform
+	}
+	if d.PlanDelete == nil {
+		d.PlanDelete = DeleteByTerraform
+	}
+	for _, f := range k.Fields {
+		if f.Ref != nil && !f.Ref.Elsewhere {
+			f.Ref.Query = Existence[f.Ref.Kind]
+		}
+	}
+	t := &bound[T, F]{kind: k, def: d, defaults: values(d.Defaults)}
+	t.released, k.Rules = released{t}, t
+	return k
+}
+
+// Of returns the Type that a kind was bound to.
+func Of(k *kind.Kind) Type { return k.Rules.(Type) }
+
+type bound[T Object, F any] struct {
+	released
+	kind     *kind.Kind
+	def      Definition[T, F]
+	defaults kind.Values
+}
+
+func (b *bound[T, F]) decode(v kind.Values) (T, error) {
+	t := b.def.Defaults
+	if err := json.Unmarshal(kind.Encode(v), &t); err != nil {
+		return t, fault.InvalidInput.Errorf("cannot read spec.forProvider: %w", err)
+	}
+	return t, nil
+}
+
+// typed is decode for values that Normal has accepted or produced.
+func (b *bound[T, F]) typed(v kind.Values) T {
+	t, _ := b.decode(v)
+	return t
+}
+
+func (b *bound[T, F]) Kind() *kind.Kind { return b.kind }
+func (b *bound[T, F]) Zero() Object     { return *new(T) }
+func (b *bound[T, F]) Classes() []Class { return b.def.Classes }
+
+func (b *bound[T, F]) Covers(v kind.Values) []Cover {
+	return b.def.Covers(b.typed(b.kind.Pick(v, kind.Key|kind.Remembered)))
+}
+
+func (b *bound[T, F]) Normal(v kind.Values) (kind.Values, error) {
+	t, err := b.decode(v)
+	if err == nil && b.def.Normalize != nil {
+		err = b.def.Normalize(&t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values(t), nil
+}
+
+func (b *bound[T, F]) Overlap(x, y kind.Values) bool {
+	return anyPair(b.Covers(x), b.Covers(y), Cover.sharesParts)
+}
+
+func (b *bound[T, F]) Place(v kind.Values) Place {
+	if b.def.Where == nil {
+		return InDatabase(kind.Text(v, "database"))
+	}
+	return b.def.Where(b.typed(v))
+}
+
+func (b *bound[T, F]) Reserved(s *postgres.Session, v kind.Values) bool {
+	return b.def.System != nil && b.def.System(s, b.typed(v))
+}
+
+func (b *bound[T, F]) Touched(v kind.Values) tenancy.Touches {
+	if b.def.Touches == nil {
+		return tenancy.Touches{{Class: tenancy.Undeclared}}
+	}
+	return append(b.def.Touches(b.typed(v)), b.kind.Reached(v, b.defaults)...)
+}
+
+func (b *bound[T, F]) Probe(s *postgres.Session, v kind.Values) drift.Probe {
+	if b.def.Watch == nil {
+		return drift.Probe{}
+	}
+	var server postgres.Info
+	if s != nil {
+		server = s.Info
+	}
+	return b.def.Watch(server, b.typed(v))
+}
+
+func (b *bound[T, F]) Reveal(secret []byte) (string, error) {
+	if b.def.Reveal == nil {
+		return string(secret), nil
+	}
+	return b.def.Reveal(secret)
+}
+
+func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) (Reading, error) {
+	r := &reading[T, F]{bound: b, want: Want[T]{Object: b.typed(q.Object), Given: q.Given}}
+	for _, v := range q.Earlier {
+		r.want.Earlier = append(r.want.Earlier, b.typed(v))
+	}
+	if q.Keep != nil {
+		r.want.Keep = new(b.typed(q.Keep))
+	}
+	r.got = Got[T, F]{Object: b.typed(q.Object), Server: s.Info}
+	if err := b.def.Read(ctx, s, r.want, &r.got); err != nil {
+		return nil, err
+	}
+	if r.got.Exists {
+		r.state = state(r.got.Object)
+	}
+	return r, nil
+}
+
+type reading[T Object, F any] struct {
+	*bound[T, F]
+	want  Want[T]
+	got   Got[T, F]
+	state kind.Values
+}
+
+func (r *reading[T, F]) State() kind.Values { return r.state }
+
+func (r *reading[T, F]) Changes(want kind.Values, kept []string) Changes {
+	changes := slices.Concat(diff(want, r.state), r.got.Changes).Except(kept...)
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.Field, b.Field) })
+	return slices.CompactFunc(changes, func(a, b Change) bool { return a.Field == b.Field })
+}
+
+func (r *reading[T, F]) Plan(to kind.Values, changes Changes) (Plan, error) {
+	if r.got.Exists && len(changes) == 0 {
+		return Plan{}, nil
+	}
+	want, got := r.want, r.got
+	want.Object, got.Changes = r.typed(to), changes
+	plan, err := r.def.Plan(want, got)
+	return r.complete(plan, to), err
+}
+
+func (r *reading[T, F]) PlanDelete() (Plan, error) {
+	plan, err := r.def.PlanDelete(r.want, r.got)
+	return r.complete(plan, nil), err
+}
+
+// complete adds to a plan what follows from the kind's fields.
+func (r *reading[T, F]) complete(plan Plan, want kind.Values) Plan {
+	var owners []string
+	for _, f := range r.kind.Fields {
+		if f.Has(kind.Owner) {
+			owners = append(owners, f.Name)
+			plan = plan.WithRights(kind.Texts(want[f.Name])...).WithRights(kind.Texts(r.state[f.Name])...)
+		}
+	}
+	for i := range plan.Steps {
+		step := &plan.Steps[i]
+		if step.Action == Create && step.Changes == nil {
+			step.Changes = diff(want, nil)
+		}
+		step.Loses = step.Loses || step.Action == Delete || r.got.Exists && step.Changes.Has(owners...)
+	}
+	return plan
+}
+
+func (r *reading[T, F]) Explain(err error) error {
+	if err == nil || r.def.Explain == nil {
+		return err
+	}
+	return r.def.Explain(r.want, r.got, err)
+}

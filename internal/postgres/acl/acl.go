@@ -1,0 +1,80 @@
+// Package acl reads what an access list gives one role, and works out the least
+// statements that change it.
+package acl
+
+import (
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// A Holding is what one role holds on one object.
+type Holding struct{ Held, Grantable []string }
+
+// HoldingOf selects a Holding from the columns acl and owner, for the role
+// named $1. What a third role granted is left out: only it can revoke that.
+const HoldingOf = `LATERAL (
+	SELECT coalesce(array_agg(DISTINCT privilege_type), '{}') AS held,
+	       coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE is_grantable), '{}') AS grantable
+	FROM aclexplode(nullif(acl, '{}'))
+	WHERE grantee = CASE WHEN $1 = 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = $1) END
+	AND (grantor = owner OR pg_get_userbyid(grantor) = current_user)) holding`
+
+// Entries is the SQL for columns that change with what an access list gives a
+// role. A list that is null gives the defaults, so it differs from an empty one.
+func Entries(list, role string) string {
+	return list + ` IS NULL, ARRAY(SELECT x FROM aclexplode(nullif(` + list + `, '{}')) x
+		WHERE grantee = CASE WHEN ` + role + ` = 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = ` + role + `) END)`
+}
+
+// A Change is what a holding lacks, and what it has too much of.
+type Change struct{ Grant, Revoke, RevokeOption []string }
+
+// To is the change that leaves exactly these privileges, with or without the grant option.
+func (h Holding) To(want []string, option bool) Change {
+	c := Change{Grant: names.Without(want, h.Held), Revoke: names.Without(h.Held, want)}
+	if option {
+		c.Grant = names.Without(want, h.Grantable)
+	} else {
+		c.RevokeOption = names.Without(h.Grantable, c.Revoke)
+	}
+	return c
+}
+
+// ToAtLeast is the change that adds these privileges, and takes none away.
+func (h Holding) ToAtLeast(want []string) Change { return Change{Grant: names.Without(want, h.Held)} }
+
+// None reports whether there is nothing to change.
+func (c Change) None() bool { return len(c.Grant) == 0 && !c.Loses() }
+
+// Loses reports whether the change takes anything away.
+func (c Change) Loses() bool { return len(c.Revoke)+len(c.RevokeOption) > 0 }
+
+// A Target is what a change applies to.
+type Target struct {
+	// Prefix starts each statement, Column follows each privilege, and On names the object. All are SQL.
+	Prefix, Column, On string
+	Role               string
+	WithGrantOption    bool
+}
+
+// Statements make the change.
+func (c Change) Statements(t Target) (sql []string) {
+	list := func(privileges []string) string {
+		return postgres.List(privileges, func(p string) string { return p + t.Column }) + " ON " + t.On
+	}
+	// PostgreSQL takes the quoted name "public" for the keyword too.
+	role, option := postgres.Ident(t.Role), ""
+	if t.WithGrantOption {
+		option = " WITH GRANT OPTION"
+	}
+	if len(c.Revoke) > 0 {
+		sql = append(sql, t.Prefix+"REVOKE "+list(c.Revoke)+" FROM "+role)
+	}
+	if len(c.RevokeOption) > 0 {
+		sql = append(sql, t.Prefix+"REVOKE GRANT OPTION FOR "+list(c.RevokeOption)+" FROM "+role)
+	}
+	if len(c.Grant) > 0 {
+		sql = append(sql, t.Prefix+"GRANT "+list(c.Grant)+" TO "+role+option)
+	}
+	return sql
+}

@@ -1,0 +1,80 @@
+// Package names reads and compares the names of PostgreSQL's objects, without a server.
+package names
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// MaxBytes is PostgreSQL's limit. It cuts longer names short without an error.
+const MaxBytes = 63
+
+// Set sorts a list and drops repeats. Nil stays nil.
+func Set(items []string) []string {
+	items = slices.Clone(items)
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+// Without returns the items that are not in others.
+func Without(items, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(items), func(s string) bool { return slices.Contains(others, s) })
+}
+
+// Intersect reports whether two lists have an item in common.
+func Intersect(a, b []string) bool {
+	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
+}
+
+// Fold reads an identifier as SQL does: quoted as it is, or else with its ASCII
+// letters in lower case.
+func Fold(name string) string {
+	if len(name) > 1 && name[0] == '"' && name[len(name)-1] == '"' {
+		return name[1 : len(name)-1]
+	}
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// Qualify splits a dotted name into n parts, of which the first, the schema,
+// defaults to public. A name of one part may itself hold dots.
+func Qualify(name string, n int) ([]string, error) {
+	parts := []string{name}
+	if n > 1 {
+		parts = strings.Split(name, ".")
+	}
+	if len(parts) == n-1 {
+		parts = append([]string{"public"}, parts...)
+	}
+	if len(parts) != n || slices.Contains(parts, "") {
+		return nil, fmt.Errorf("%q must have %d or %d parts, with dots only between them", name, n-1, n)
+	}
+	if slices.ContainsFunc(parts, func(p string) bool { return len(p) > MaxBytes }) {
+		return nil, fmt.Errorf("a part of %q is longer than %d bytes", name, MaxBytes)
+	}
+	return parts, nil
+}
+
+// SystemSchema reports whether a schema is PostgreSQL's own.
+func SystemSchema(name string) bool {
+	return strings.HasPrefix(name, "pg_") || name == "information_schema"
+}
+
+var systemRoles = regexp.MustCompile(`^(pg_.*|postgres|rds_.*|rds(admin|repladmin|topmgr|proxyadmin)|cloudsql.*|alloydb.*|azure_pg_admin|azuresu|streaming_replica)$`)
+
+// SystemRole reports whether a role belongs to PostgreSQL, to a cloud or to an operator.
+func SystemRole(name string) bool { return systemRoles.MatchString(name) }
+
+var systemDatabases = []string{
+	"postgres", "template0", "template1",
+	"rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys",
+}
+
+// SystemDatabase reports whether a database belongs to PostgreSQL or to a cloud.
+func SystemDatabase(name string) bool { return slices.Contains(systemDatabases, name) }

@@ -1,0 +1,24 @@
+package postgres
+
+import (
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Ident quotes a name, or the parts of a qualified one.
+func Ident(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
+
+// Literal quotes a string, whatever standard_conforming_strings is.
+func Literal(s string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(s) + "'"
+}
+
+// List quotes each item, and joins them with commas.
+func List(items []string, quote func(string) string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = quote(item)
+	}
+	return strings.Join(quoted, ", ")
+}
