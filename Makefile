@@ -9,22 +9,30 @@ BASE_IMAGE ?=
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 
-# The engine, and what it is built on, runs under the race detector.
-RACE := ./internal/terraform/... ./internal/concurrency/sharedpool/... ./internal/kube/fairqueue/... ./internal/concurrency/semaphore/... ./internal/kube/requeue/... ./internal/postgres/...
+# The compiler needs a fifth less CPU if it collects its garbage less often.
+# Only builds get this, so that no test or benchmark runs with it.
+BUILD := GOGC=400 go build
 
-FEATURES ?= ...
+# The connector, the engine and what they are built on run under the race detector.
+RACE := ./internal/connector/... ./internal/concurrency/... ./internal/terraform/... ./internal/postgres/... \
+	./internal/kube/fairqueue/... ./internal/kube/requeue/...
+# So does the provider's binary, in these folders of cluster/test. Commas separate them.
+RACE_FEATURES ?= concurrency
+
+# These run the provider's binary. The longest come first, so that none is left to run alone.
+CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle hooks tenancy ...) ./cluster/compat/takeover
 
 # make lint runs go vet.
 TEST := go test -count=1 -vet=off -timeout=30m
 
-.PHONY: help build package push demo test test-race test-unit test-cluster test-e2e lint generate check-generated record-release bench soak tools clean
+.PHONY: help build package push demo test test-kind test-race test-unit test-cluster test-e2e lint generate check-generated record-release bench soak tools clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/provider and bin/kubectl-xpg.
 	@echo "Building bin/provider and bin/kubectl-xpg (the first build takes a few minutes)"
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/provider ./cmd/kubectl-xpg
+	$(BUILD) -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/provider ./cmd/kubectl-xpg
 
 package: ## Build both Crossplane packages into bin/. Takes VERSION, ARCH and BASE_IMAGE.
 	@echo "Building the packages (the first build takes a few minutes)"
@@ -46,14 +54,23 @@ test: ## Run the tests, on real servers.
 	$(MAKE) test-unit
 	$(MAKE) test-cluster
 
+# A kind's package has its name in lower case, but both sorts of slot share one.
+test-kind: ## Run the tests of one KIND, such as Role. They need no API server.
+	$(if $(KIND),,$(error Name a kind: make test-kind KIND=Role))
+	$(TEST) ./internal/object -kind='$(KIND)'
+	$(TEST) ./config ./internal/object/$$(echo '$(KIND)' | sed 's/.*Slot/slot/' | tr A-Z a-z)
+
 test-race: tools ## Run the tests of concurrent code, under the race detector.
+	CGO_ENABLED=1 $(BUILD) -race $(RACE)
 	CGO_ENABLED=1 $(TEST) -race $(RACE)
 
-test-unit: tools ## Run the other tests outside cluster/test.
-	$(TEST) $$(go list ./... | grep -vxF "$$(go list $(RACE) ./cluster/test/...)")
+test-unit: tools ## Run the other tests that do not need the provider's binary.
+	$(TEST) $$(go list ./... | grep -vxF "$$(go list $(RACE) $(CLUSTER))")
 
+# Three packages keep two cores busy while some wait, and starve none.
 test-cluster: tools ## Run the provider's binary against an API server. FEATURES picks folders of cluster/test.
-	$(TEST) -p 3 $(FEATURES:%=./cluster/test/%)
+	$(if $(RACE_FEATURES),CGO_ENABLED=1 $(BUILD) -race -buildvcs=false -ldflags='-s -w' -o bin/test/provider-race ./cmd/provider)
+	$(TEST) -p 3 $(or $(FEATURES:%=./cluster/test/%),$(CLUSTER)) -race-provider='$(RACE_FEATURES)'
 
 test-e2e: tools ## Install the package with real Crossplane, and compose with it.
 	$(TEST) -timeout=60m -tags e2e ./cluster/test/e2e

@@ -58,7 +58,7 @@ func TestMain(m *testing.M) {
 
 func runTests(m *testing.M) (code int, err error) {
 	ctx := context.Background()
-	if local, err = stack.Start(ctx, io.Discard); err != nil {
+	if local, err = stack.StartBare(ctx, io.Discard); err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, local.Stop()) }()

@@ -29,7 +29,7 @@ func (p Program) Build(ctx context.Context) (string, error) {
 	binary := filepath.Join(home, "go", p.Name)
 	// Crossplane's RBAC manager has no flag to keep it off port 8080.
 	_, err = p.goCommand(ctx, "build", "-buildvcs=false", "-o", binary,
-		"-ldflags=-X sigs.k8s.io/controller-runtime/pkg/metrics/server.DefaultBindAddress=0"+p.versionFlag(ctx), p.Module+p.Package)
+		"-ldflags=-s -w -X sigs.k8s.io/controller-runtime/pkg/metrics/server.DefaultBindAddress=0"+p.versionFlag(ctx), p.Module+p.Package)
 	return binary, err
 }
 
@@ -52,7 +52,8 @@ func (p Program) goCommand(ctx context.Context, args ...string) (string, error) 
 	var complaints strings.Builder
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = filepath.Join(root, "cluster", "stack", "tools", "modules", p.Name), &complaints
-	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=auto") // These need a newer Go than the product.
+	// These need a newer Go than the product. GOGC makes its compiler faster.
+	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=auto", "GOGC=400")
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("go %s of %s: %w\n%s", args[0], p.Name, err, &complaints)

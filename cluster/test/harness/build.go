@@ -40,18 +40,19 @@ func build(ctx context.Context, pkg string, race bool) (string, error) {
 	return binary, nil
 }
 
-// wantsRace reports whether the running package is among the folders.
+// wantsRace reports whether the running package is among these folders of cluster/test.
 func wantsRace(folders string) (race bool, err error) {
 	here, err := os.Getwd()
 	if err != nil {
 		return false, err
 	}
 	for folder := range strings.SplitSeq(folders, ",") {
+		path := filepath.Join(Local.Root, "cluster", "test", folder)
 		// A typo must not turn the detector off.
-		if _, err := os.Stat(filepath.Join(filepath.Dir(here), folder)); err != nil {
+		if _, err := os.Stat(path); err != nil {
 			return false, fmt.Errorf("-race-provider: %w", err)
 		}
-		race = race || folder == filepath.Base(here)
+		race = race || filepath.Base(here) == folder
 	}
 	return race, nil
 }

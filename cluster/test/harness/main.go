@@ -46,15 +46,15 @@ func run(m *testing.M, setups []func(context.Context) error) (code int, err erro
 		return 0, err
 	}
 	flag.Parse()
-	race, err := wantsRace(*raceIn)
-	if err != nil {
-		return 0, err
-	}
 	ctx := context.Background()
 	if Local, err = stack.Start(ctx, io.Discard); err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, Local.Stop()) }()
+	race, err := wantsRace(*raceIn)
+	if err != nil {
+		return 0, err
+	}
 	if Binary, err = build(ctx, "./cmd/provider", race); err != nil {
 		return 0, err
 	}

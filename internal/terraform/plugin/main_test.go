@@ -44,7 +44,10 @@ func TestMain(m *testing.M) {
 func preparePlugins(dir string) error {
 	ctx := context.Background()
 	testPlugin = filepath.Join(dir, "testplugin")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", testPlugin, "./testplugin").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", testPlugin, "./testplugin")
+	// The race detector turns cgo on, which would compile the plugin's dependencies once more.
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build the test plugin: %w\n%s", err, out)
 	}
 	prefix, err := tools.TestPlugins.Install(ctx)
