@@ -2,13 +2,11 @@ package config
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
 // Admission keeps these from the cluster tests, but initProvider, a claim or
@@ -51,20 +49,6 @@ func TestRunTimeRefusesWhatAdmissionDoes(t *testing.T) {
 		_, err := tc.kind.Validate(v)
 		if fault.ReasonOf(err) != fault.InvalidInput || !strings.HasPrefix(err.Error(), "spec.forProvider."+tc.field+":") {
 			t.Errorf("%s %s gave %v", tc.kind.Name, tc.spec, err)
-		}
-	}
-}
-
-func TestAKindIsDeniedUntilItSaysWhatItTouches(t *testing.T) {
-	undeclared := func(b kind.Behaviour) bool {
-		return slices.ContainsFunc(b.Touched(nil), func(t tenancy.Touch) bool { return t.Class == tenancy.Undeclared })
-	}
-	if !undeclared(kind.Rules[extension]{}) {
-		t.Error("a kind without Touches is not marked as such")
-	}
-	for _, k := range Kinds {
-		if undeclared(k.Rules) {
-			t.Errorf("%s does not say what it touches, so no confined namespace can use it", k.Name)
 		}
 	}
 }

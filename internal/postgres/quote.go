@@ -11,7 +11,11 @@ func Ident(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
 
 // Literal quotes a string, whatever standard_conforming_strings is.
 func Literal(s string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(s) + "'"
+	quoted := "'" + strings.ReplaceAll(s, "'", "''") + "'"
+	if !strings.Contains(s, `\`) {
+		return quoted
+	}
+	return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 }
 
 // List quotes each item, and joins them with commas.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
 
 // servers are the one that the teams share, and the one that their Subscriptions copy from.
@@ -22,7 +23,7 @@ func startServers(t *testing.T) servers {
 		pg, err := harness.Local.StartPostgres(t.Context(), stack.PostgresOptions{
 			SystemID: systemID, LabelProvider: true, Settings: []string{"autovacuum=off", "shared_buffers=16MB"},
 		})
-		f := &harness.Fixture{T: t, PG: pg, Created: &harness.Objects{}}
+		f := &harness.Fixture{Server: pgtest.Server{T: t, PG: pg}, Created: &harness.Objects{}}
 		f.Must(err)
 		t.Cleanup(func() { f.Must(pg.Remove()) })
 		return f

@@ -13,6 +13,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/config"
 	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
@@ -322,7 +323,7 @@ func TestImportCarriesTheOtherKindsIntoTheClusterScope(t *testing.T) {
 
 func TestImportReadsFilesAndRefusesBadUsage(t *testing.T) {
 	t.Parallel()
-	f := &harness.Fixture{T: t}
+	f := &harness.Fixture{Server: pgtest.Server{T: t}}
 	const state = `{"format_version": "1.0", "values": {"root_module": {"resources": [
 		{"address": "postgresql_role.a", "mode": "managed", "type": "postgresql_role", "values": {"name": "a"}}]}}}`
 	file := filepath.Join(t.TempDir(), "state.json")

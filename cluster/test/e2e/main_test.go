@@ -27,6 +27,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/node"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/cluster/xpkg"
 )
 
@@ -36,7 +37,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	harness.Patience = 3 * time.Minute
+	pgtest.Patience = 3 * time.Minute
 	harness.Exit(withCrossplane(m))
 }
 
@@ -70,7 +71,7 @@ func withCrossplane(m *testing.M) (code int, err error) {
 
 // platform is a fixture without a server, for what is cluster-wide.
 func platform(t *testing.T) *harness.Fixture {
-	return &harness.Fixture{T: t, NS: stack.CrossplaneNamespace, Created: &harness.Objects{}}
+	return &harness.Fixture{Server: pgtest.Server{T: t}, NS: stack.CrossplaneNamespace, Created: &harness.Objects{}}
 }
 
 func push(f *harness.Fixture, path string, img v1.Image, err error) string {

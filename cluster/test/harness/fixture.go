@@ -1,31 +1,20 @@
 package harness
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"maps"
-	"math"
-	"os/exec"
-	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
-
-// Patience is how long a wait may take.
-var Patience = time.Minute
 
 // A Setting is what a fixture's server and config are like.
 type Setting struct {
@@ -42,10 +31,9 @@ type Setting struct {
 
 // A Fixture is a namespace, a PostgreSQL server, and a config that joins them.
 type Fixture struct {
-	*testing.T
+	pgtest.Server
 	Setting
 	NS      string
-	PG      *stack.Postgres
 	Created *Objects
 	// shared is the ClusterProviderConfig that a tenant's resources use.
 	shared string
@@ -57,19 +45,7 @@ type Objects struct {
 	All []Object
 }
 
-var (
-	fixtures atomic.Int32
-	systems  atomic.Uint64
-)
-
-// NewSystemID returns a system identifier that no other server of this package has.
-func NewSystemID() uint64 { return systems.Add(1) }
-
-// The login of the admin in a Limited setting.
-const (
-	LimitedAdmin    = "admin"
-	LimitedPassword = "ad min/p@ss:w%rd'"
-)
+var fixtures atomic.Int32
 
 // Parallel is NewFixture for a test that leaves the provider running.
 func Parallel(t *testing.T, s Setting) *Fixture {
@@ -89,29 +65,23 @@ func Alone(t *testing.T, s Setting) *Fixture {
 func NewFixture(t *testing.T, s Setting) *Fixture {
 	t.Helper()
 	startIfDue(t)
-	f := &Fixture{T: t, Setting: s, Created: &Objects{}}
+	f := &Fixture{Server: pgtest.Server{T: t}, Setting: s, Created: &Objects{}}
 	if s.TLS {
 		return f.withTLS()
 	}
-	f.PG = f.newServer()
+	f.Server = f.newServer(f.Postgres)
 	credentials := f.PG.Credentials()
 	if s.Limited {
-		f.SQL("CREATE ROLE admin LOGIN CREATEROLE CREATEDB PASSWORD '" + strings.ReplaceAll(LimitedPassword, "'", "''") + "'")
-		credentials["username"], credentials["password"] = LimitedAdmin, LimitedPassword
+		f.AddLimitedAdmin()
+		credentials["username"], credentials["password"] = pgtest.LimitedAdmin, pgtest.LimitedPassword
 	}
 	return f.join(credentials)
 }
 
-func (f *Fixture) newServer() *stack.Postgres {
+func (f *Fixture) newServer(o stack.PostgresOptions) pgtest.Server {
 	f.Helper()
-	o := f.Postgres
-	// Namesakes on clones can wait for each other, so only a test that asks for a clone gets one.
-	o.SystemID = cmp.Or(o.SystemID, NewSystemID())
-	o.Version, o.Settings = f.Version, append([]string{"autovacuum=off", "shared_buffers=16MB"}, o.Settings...)
-	pg, err := Local.StartPostgres(f.Context(), o)
-	f.Must(err)
-	f.Cleanup(func() { f.Must(pg.Remove()) })
-	return pg
+	o.Version = f.Version
+	return pgtest.Start(f.T, Local, o)
 }
 
 // join makes the fixture's namespace and config.
@@ -128,7 +98,7 @@ func (f *Fixture) join(credentials map[string]string) *Fixture {
 // Neighbour is another namespace and config for the same server.
 func (f *Fixture) Neighbour(clusterScope bool, overrides map[string]string) *Fixture {
 	f.Helper()
-	n := &Fixture{T: f.T, Setting: f.Setting, PG: f.PG, Created: &Objects{}}
+	n := &Fixture{Server: f.Server, Setting: f.Setting, Created: &Objects{}}
 	n.ClusterScope = clusterScope
 	credentials := f.Secret("admin")
 	maps.Copy(credentials, overrides)
@@ -142,109 +112,10 @@ func (f *Fixture) In(t *testing.T) *Fixture {
 	return &sub
 }
 
-// Must ends the test on an error.
-func (f *Fixture) Must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-// Eventually waits until check returns "", and otherwise fails with its last complaint.
-func (f *Fixture) Eventually(check func() string) {
-	f.Helper()
-	f.Every(40*time.Millisecond, check)
-}
-
-// Every is Eventually with another interval between the first checks.
-func (f *Fixture) Every(interval time.Duration, check func() string) {
-	f.Helper()
-	var last string
-	ctx, cancel := context.WithTimeout(f.Context(), Patience)
-	defer cancel()
-	// A long wait asks less often, as the checks take CPU from what they wait for.
-	backoff := wait.Backoff{Duration: interval, Factor: 1.1, Steps: math.MaxInt, Cap: max(interval, 250*time.Millisecond)}
-	err := backoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == "", nil
-	})
-	if err != nil {
-		f.Fatalf("timed out: %s", last)
-	}
-}
-
-// Connect opens a connection as the superuser.
-func (f *Fixture) Connect(database string) *pgx.Conn {
-	f.Helper()
-	conn, err := f.PG.Connect(f.Context(), database)
-	f.Must(err)
-	return conn
-}
-
-// SQLIn runs each statement as the superuser.
-func (f *Fixture) SQLIn(database string, statements ...string) {
-	f.Helper()
-	conn := f.Connect(database)
-	defer conn.Close(f.Context())
-	for _, s := range statements {
-		if _, err := conn.Exec(f.Context(), s); err != nil {
-			f.Fatalf("%s: %v", s, err)
-		}
-	}
-}
-
-// SQL is SQLIn for the database postgres.
-func (f *Fixture) SQL(statements ...string) {
-	f.Helper()
-	f.SQLIn("postgres", statements...)
-}
-
 // AsAdmin runs statements as the role that the provider logs in with.
 func (f *Fixture) AsAdmin(database string, statements ...string) {
 	f.Helper()
 	f.SQLIn(database, append([]string{"SET ROLE " + f.Secret("admin")["username"]}, statements...)...)
-}
-
-// Query gives the result as psql -At would, with ";" between rows.
-func (f *Fixture) Query(database, query string, args ...any) string {
-	f.Helper()
-	conn := f.Connect(database)
-	defer conn.Close(f.Context())
-	rows, err := conn.Query(f.Context(), query, append([]any{pgx.QueryExecModeExec}, args...)...)
-	f.Must(err)
-	lines, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
-		var fields []string
-		for _, raw := range row.RawValues() {
-			fields = append(fields, string(raw))
-		}
-		return strings.Join(fields, "|"), nil
-	})
-	if err != nil {
-		f.Fatalf("%s: %v", query, err)
-	}
-	return strings.Join(lines, ";")
-}
-
-// Catalog checks a query's result now: what is Ready must already be applied.
-func (f *Fixture) Catalog(database, query, want string, args ...any) {
-	f.Helper()
-	if got := f.Query(database, query, args...); got != want {
-		f.Fatalf("%s\n got: %q\nwant: %q", query, got, want)
-	}
-}
-
-// PSQL runs libpq's own client with nothing but the given environment.
-func (f *Fixture) PSQL(target, query string, env ...string) (string, error) {
-	cmd := exec.CommandContext(f.Context(), f.PG.Prefix.Bin("psql"), "-XAtw", "-c", query, target)
-	cmd.Env = append([]string{"PGSSLMODE=disable"}, env...)
-	out, err := cmd.CombinedOutput()
-	return strings.TrimSpace(string(out)), err
-}
-
-// CanLogIn reports whether psql gets in with a password.
-func (f *Fixture) CanLogIn(role, password, database string) bool {
-	_, err := f.PSQL("", "SELECT", "PGHOST="+f.PG.Host, fmt.Sprint("PGPORT=", f.PG.Port), "PGUSER="+role, "PGPASSWORD="+password, "PGDATABASE="+database)
-	return err == nil
 }
 
 // AwaitLogin waits until a password works.
@@ -256,21 +127,6 @@ func (f *Fixture) AwaitLogin(role, password string) {
 		}
 		return ""
 	})
-}
-
-var loggedWrite = regexp.MustCompile(`LOG:  (statement|execute [^:]*): .*`)
-
-// Unwritten fails if the server logs a write or ends a writing transaction during fn.
-func (f *Fixture) Unwritten() (check func()) {
-	const next = "SELECT pg_snapshot_xmax(pg_current_snapshot())"
-	before, offset := f.Query("postgres", next), len(f.PG.Log())
-	return func() {
-		f.Helper()
-		if writes := loggedWrite.FindAllString(f.PG.Log()[offset:], -1); len(writes) > 0 {
-			f.Fatalf("the server was written to:\n%s", strings.Join(writes, "\n"))
-		}
-		f.Catalog("postgres", next, before)
-	}
 }
 
 // FindSecret reads a Secret, and returns nil if there is none.
@@ -315,15 +171,4 @@ func (f *Fixture) SetSecret(name string, data map[string]string) {
 func (f *Fixture) DeleteSecret(name string) {
 	f.Helper()
 	f.Must(Local.Client.Delete(f.Context(), f.FindSecret(name)))
-}
-
-// AwaitCatalog waits until a query gives the result.
-func (f *Fixture) AwaitCatalog(database, query, want string) {
-	f.Helper()
-	f.Eventually(func() string {
-		if got := f.Query(database, query); got != want {
-			return fmt.Sprintf("%s gives %q, want %q", query, got, want)
-		}
-		return ""
-	})
 }

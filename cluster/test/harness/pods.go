@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -22,7 +23,7 @@ type PodFixture struct{ *Fixture }
 // NewPodFixture makes a namespace for pods, with no PostgreSQL server.
 func NewPodFixture(t *testing.T) PodFixture {
 	startIfDue(t)
-	f := PodFixture{&Fixture{T: t, NS: fmt.Sprintf("t%d", fixtures.Add(1)), Created: &Objects{}}}
+	f := PodFixture{&Fixture{Server: pgtest.Server{T: t}, NS: fmt.Sprintf("t%d", fixtures.Add(1)), Created: &Objects{}}}
 	f.Must(Local.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.NS}}))
 	f.Must(client.IgnoreAlreadyExists(Local.Client.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: f.Meta("default")})))
 	t.Cleanup(func() {

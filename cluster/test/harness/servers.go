@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // WithLabelProvider has the server load a security label provider named anon.
@@ -24,10 +26,8 @@ func WithLabelProvider(s Setting) Setting {
 // NewPublisher starts a second server, with an empty publication named stock.
 func (f *Fixture) NewPublisher() (publisher *Fixture, conninfo string) {
 	f.Helper()
-	publisher = &Fixture{T: f.T, Setting: Setting{Version: f.Version}, Created: &Objects{}}
-	publisher.PG = publisher.newServer()
-	publisher.SQL("CREATE PUBLICATION stock")
-	return publisher, fmt.Sprintf("host=%s port=%d user=postgres password=%s", publisher.PG.Host, publisher.PG.Port, publisher.PG.Password)
+	publisher = &Fixture{Server: f.newServer(stack.PostgresOptions{}), Setting: Setting{Version: f.Version}, Created: &Objects{}}
+	return publisher, publisher.AddStock()
 }
 
 // KeyPair is a certificate and its key.
@@ -69,7 +69,7 @@ func (f *Fixture) withTLS() *Fixture {
 	files["ca.crt"], files["server.crt"], files["server.key"] = ca.CertPEM, server.CertPEM, server.KeyPEM
 	files["pg_hba.conf"] = []byte("hostssl all admin all cert\nhost all admin all reject\nhost all all all scram-sha-256\n")
 	f.Postgres.Settings = append(f.Postgres.Settings, "ssl=on", "ssl_ca_file=ca.crt")
-	f.PG = f.newServer()
+	f.Server = f.newServer(f.Postgres)
 	f.SQL("CREATE ROLE admin LOGIN SUPERUSER")
 
 	f.config = "spec: {sslMode: null, caSecretRef: {name: admin, key: ca.crt, $NS}, clientCertSecretRef: {name: admin, $NS}}"

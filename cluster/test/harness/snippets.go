@@ -7,9 +7,7 @@ import (
 // WithTables gives a database app whose schema s, with tables a and b, belongs to owner.
 func WithTables(f *Fixture) *Fixture {
 	f.Helper()
-	f.AsAdmin("postgres", "CREATE ROLE owner", "CREATE ROLE r LOGIN PASSWORD 'r'")
-	f.SQL("CREATE DATABASE app OWNER owner")
-	f.SQLIn("app", "SET ROLE owner", "CREATE SCHEMA s", "CREATE TABLE s.a (x int, y int)", "CREATE TABLE s.b (x int)")
+	f.AddTables(f.Secret("admin")["username"])
 	return f
 }
 

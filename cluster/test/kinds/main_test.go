@@ -1,3 +1,4 @@
+// Package kinds tests what single kinds need the API server for. The rest of each kind is tested in internal/object.
 // Package kinds tests what each kind does on the server.
 package kinds
 

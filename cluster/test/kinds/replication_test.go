@@ -8,30 +8,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 )
 
-func TestPublicationsSettle(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{})
-	const published = "SELECT pubname, pubowner::regrole, prrelid::regclass::text FROM pg_publication p LEFT JOIN pg_publication_rel ON prpubid = p.oid ORDER BY 1, 3"
-	f.SQL(`CREATE ROLE "a-b"`, `CREATE TABLE "T" ()`, "CREATE TABLE parent ()", "CREATE TABLE heir () INHERITS (parent)",
-		"CREATE TABLE p (x int) PARTITION BY LIST (x)", "CREATE TABLE p1 PARTITION OF p DEFAULT")
-	plain := f.Apply("Publication", "plain", "tables: [p, T, parent], publishParam: [delete, insert], publishViaPartitionRootParam: true")
-	odd := f.Apply("Publication", "odd", "name: My-Pub, owner: a-b, tables: [T]")
-	f.Catalog("postgres", published, `My-Pub|"a-b"|"T";plain|postgres|"T";plain|postgres|heir;plain|postgres|p;plain|postgres|parent`)
-	f.Settled(plain, odd)
-
-	// A whole schema is more than tables lists, but an adopted one may leave tables out.
-	const schemas = "SELECT pubname FROM pg_publication p JOIN pg_publication_namespace ON pnpubid = p.oid"
-	f.SQL("ALTER PUBLICATION plain ADD TABLES IN SCHEMA public", "CREATE PUBLICATION theirs FOR TABLES IN SCHEMA public")
-	theirs := f.Apply("Publication", "theirs", "publishParam: [insert]", harness.Adopt)
-	f.Ready(f.Reconcile(plain))
-	f.Catalog("postgres", schemas, "theirs")
-	f.Delete(theirs)
-
-	f.Settled(f.Ready(f.Edit(plain, "tables: []")))
-	f.Failing(f.Annotate(plain, "crossplane.io/external-name", "renamed"), "Immutable", "name")
-	f.Delete(odd)
-	f.Catalog("postgres", published, "plain|postgres|")
-}
-
 func TestRowsArriveAcrossAPasswordChange(t *testing.T) {
 	from, to := harness.Parallel(t, harness.Setting{}), harness.NewFixture(t, harness.Setting{})
 	const table, rows = "CREATE TABLE t (id int PRIMARY KEY)", "SELECT id FROM t ORDER BY 1"
@@ -85,34 +61,6 @@ func TestRowsArriveAcrossAPasswordChange(t *testing.T) {
 	from.Catalog("postgres", "SELECT count(*) FROM pg_replication_slots", "0")
 }
 
-func TestASlotThatWasNotCreatedIsNotDropped(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{})
-	publisher, conninfo := f.NewPublisher()
-	publisher.SQL("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')")
-	f.SetSecret("publisher", map[string]string{"it": conninfo})
-	u := f.Apply("Subscription", "s", harness.ASubscriber+"createSlot: false, slotName: theirs")
-	if err := f.TryPatch(u, "spec: {forProvider: {createSlot: null}}"); err == nil {
-		t.Error("createSlot could be removed")
-	}
-	f.Delete(u)
-	publisher.Catalog("postgres", "SELECT slot_name FROM pg_replication_slots", "theirs")
-}
-
-func TestSlotsReportRoughlyHowMuchWALTheyHold(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{})
-	u := f.Apply("ReplicationSlot", "slot", "plugin: pgoutput")
-	f.WantField(u, "status.atProvider.active", "false")
-	f.WantField(u, "status.atProvider.retainedWalBytes", "0")
-	for _, megabytes := range []string{"40", "1"} {
-		f.SQL("SELECT pg_logical_emit_message(true, '', repeat('x', " + megabytes + " << 20))")
-		f.WantField(f.Reconcile(u), "status.atProvider.retainedWalBytes", fmt.Sprint(32<<20))
-	}
-	f.WantField(u, "status.atProvider.walStatus", "reserved")
-
-	f.Delete(f.Failing(f.Create("PhysicalReplicationSlot", "slot", "", harness.Adopt), "AlreadyExists", "other type"))
-	f.Catalog("postgres", "SELECT slot_type FROM pg_replication_slots", "logical")
-}
-
 func TestAHalfMadeSlotIsNotReady(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
 	release := f.Hold("CREATE TABLE t ()")
@@ -134,20 +82,4 @@ func TestAHalfMadeSlotIsNotReady(t *testing.T) {
 	f.Ready(f.Reconcile(all[0]))
 	f.Gone(all[1])
 	f.Catalog("postgres", "SELECT slot_name FROM pg_replication_slots", "kept")
-}
-
-func TestReplicationWithJustTheRightsThatItNeeds(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{Limited: true})
-	f.SQL("GRANT pg_create_subscription TO admin", "ALTER ROLE admin REPLICATION", "GRANT CREATE ON DATABASE postgres TO admin")
-	_, conninfo := f.NewPublisher()
-	f.SetSecret("publisher", map[string]string{"it": conninfo})
-	all := []harness.Object{f.Apply("Subscription", "s", harness.ASubscriber), f.Apply("ReplicationSlot", "logical", "plugin: pgoutput"), f.Apply("PhysicalReplicationSlot", "physical", "")}
-	f.Settled(all...)
-
-	f.SetSecret("publisher", map[string]string{"it": conninfo + " application_name=new"})
-	f.AwaitCatalog("postgres", "SELECT subconninfo LIKE '%=new' FROM pg_subscription", "t")
-	for _, u := range all {
-		f.Delete(u)
-	}
-	f.Catalog("postgres", "SELECT subname FROM pg_subscription UNION SELECT slot_name FROM pg_replication_slots", "")
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
 
 // clones are two servers with one system identifier, as after restoring a snapshot.
 // The first one's resources count as the older, even when made in the same second.
 func clones(t *testing.T) (first, second *harness.Fixture) {
 	t.Helper()
-	s := harness.Setting{Postgres: stack.PostgresOptions{SystemID: harness.NewSystemID()}}
+	s := harness.Setting{Postgres: stack.PostgresOptions{SystemID: pgtest.NewSystemID()}}
 	first, second = harness.Parallel(t, s), harness.NewFixture(t, s)
 	if second.NS < first.NS {
 		first, second = second, first

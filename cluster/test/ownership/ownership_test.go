@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 )
 
@@ -154,7 +155,7 @@ func TestSystemObjectsCanOnlyBeObserved(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{Limited: true})
 	check := f.Unwritten()
 	for kind, names := range map[string][]string{
-		"Role": {harness.LimitedAdmin, "postgres", "pg_monitor", "rds_superuser"}, "Database": {"postgres", "template1"}, "Schema": {"pg_catalog"},
+		"Role": {pgtest.LimitedAdmin, "postgres", "pg_monitor", "rds_superuser"}, "Database": {"postgres", "template1"}, "Schema": {"pg_catalog"},
 	} {
 		for _, name := range names {
 			f.Delete(f.Failing(f.Create(kind, "x", "name: "+name, harness.Adopt), "Protected", name))

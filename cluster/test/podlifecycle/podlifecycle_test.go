@@ -25,6 +25,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/pkg/podlifecycle"
 )
 
@@ -314,7 +315,7 @@ func serveWebhook(f harness.PodFixture) []string {
 	f.Cleanup(func() {
 		f.Must(harness.Local.Client.Delete(context.Background(), config))
 		// The next test's pods would be refused until the API server has noticed.
-		f.Must(wait.PollUntilContextTimeout(context.Background(), 40*time.Millisecond, harness.Patience, true, func(ctx context.Context) (bool, error) {
+		f.Must(wait.PollUntilContextTimeout(context.Background(), 40*time.Millisecond, pgtest.Patience, true, func(ctx context.Context) (bool, error) {
 			return harness.Local.Client.Create(ctx, f.OptedIn("probe"), client.DryRunAll) == nil, nil
 		}))
 	})

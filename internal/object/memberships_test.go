@@ -1,18 +1,30 @@
-package kinds
+package object_test
 
 import (
 	"testing"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
-	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
 
+const membershipsOf = "SELECT roleid::regrole, admin_option FROM pg_auth_members WHERE member = $1::regrole ORDER BY roleid::regrole::text"
+
+func TestDeletingAGrantRoleRevokesEveryGrantorsGrant(t *testing.T) {
+	objecttest.About(t, "GrantRole")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE ROLE a", "CREATE ROLE r", "CREATE ROLE boss", "GRANT a TO boss WITH ADMIN OPTION", "GRANT a TO r GRANTED BY boss")
+	f.Apply("GrantRole", "g", "role: r, grantRole: a").Delete()
+	f.Catalog("postgres", membershipsOf, "", "r")
+}
+
 // withIAM runs fn on servers that, like RDS, refuse the password of a member of rds_iam.
-func withIAM(t *testing.T, fn func(*harness.Fixture)) {
+func withIAM(t *testing.T, fn func(*objecttest.Fixture)) {
 	t.Parallel()
 	rejecting := map[string][]byte{"pg_hba.conf": []byte("host all +rds_iam all reject\nhost all all all scram-sha-256\n")}
-	for name, s := range map[string]harness.Setting{
-		"Limited14":   {Version: tools.PostgreSQL14, Limited: true},
+	for name, s := range map[string]objecttest.Setting{
+		"Limited14":   {Postgres: stack.PostgresOptions{Version: tools.PostgreSQL14}, Limited: true},
 		"Superuser18": {},
 		"Limited18":   {Limited: true},
 	} {
@@ -21,7 +33,7 @@ func withIAM(t *testing.T, fn func(*harness.Fixture)) {
 			s.Postgres.Files = rejecting
 		}
 		t.Run(name, func(t *testing.T) {
-			f := harness.Parallel(t, s)
+			f := objecttest.Parallel(t, s)
 			f.AsAdmin("postgres", "CREATE ROLE rds_iam")
 			fn(f)
 		})
@@ -29,54 +41,53 @@ func withIAM(t *testing.T, fn func(*harness.Fixture)) {
 }
 
 // adminStaysOut checks that the admin can log in, and has not the rights of rds_iam by a membership.
-func adminStaysOut(f *harness.Fixture) {
+func adminStaysOut(f *objecttest.Fixture) {
 	f.Helper()
-	admin := f.Secret("admin")
-	f.Catalog("postgres", "SELECT NOT rolsuper AND pg_has_role(oid, 'rds_iam', 'USAGE') FROM pg_roles WHERE rolname = $1", "f", admin["username"])
-	if !f.CanLogIn(admin["username"], admin["password"], "postgres") {
+	f.Catalog("postgres", "SELECT NOT rolsuper AND pg_has_role(oid, 'rds_iam', 'USAGE') FROM pg_roles WHERE rolname = $1", "f", f.Admin.Username)
+	if !f.CanLogIn(f.Admin.Username, string(f.Admin.Password), "postgres") {
 		f.Fatal("the admin is locked out")
 	}
 }
 
 func TestIAMNeverLocksTheAdminOut(t *testing.T) {
-	withIAM(t, func(f *harness.Fixture) {
+	objecttest.About(t, "Role", "Database", "GrantRole")
+	withIAM(t, func(f *objecttest.Fixture) {
 		const database = "SELECT datdba::regrole, datconnlimit, (SELECT setconfig FROM pg_db_role_setting WHERE setdatabase = d.oid) FROM pg_database d WHERE datname = 'db'"
 		f.AsAdmin("postgres", "CREATE ROLE joined", "CREATE ROLE team")
 		f.Apply("Role", "app", "roles: [rds_iam]")
 		db := f.Apply("Database", "db", "owner: app")
 		f.Catalog("postgres", database, "app|-1|")
-		f.Ready(f.Edit(db, "connectionLimit: 50, settings: {work_mem: 8MB}"))
+		db.Edit("connectionLimit: 50, settings: {work_mem: 8MB}").Ready()
 		f.Catalog("postgres", database, "app|50|{work_mem=8MB}")
 		f.Settled(db, f.Apply("Schema", "s", "database: db, owner: app"),
 			f.Apply("Grant", "g", "role: team, database: db, schema: s, objectType: schema, privileges: [USAGE]"))
 		adminStaysOut(f)
 
 		// A limited admin joins these owners before they get rds_iam.
-		f.Ready(f.Edit(db, "owner: joined"))
+		db.Edit("owner: joined").Ready()
 		f.Apply("GrantRole", "iam", "role: joined, grantRole: rds_iam")
 		adminStaysOut(f)
 		late := f.Apply("Role", "late", "")
-		f.Ready(f.Edit(db, "owner: late"))
-		f.Ready(f.Edit(late, "roles: [app]"))
+		db.Edit("owner: late").Ready()
+		late.Edit("roles: [app]").Ready()
 		adminStaysOut(f)
 		f.Catalog("postgres", "SELECT pg_has_role('joined', 'rds_iam', 'USAGE'), pg_has_role('late', 'rds_iam', 'USAGE')", "t|t")
 
 		// Leaving the grantee does not help here.
-		f.SQL("CREATE ROLE staff IN ROLE team ROLE " + f.Secret("admin")["username"])
-		f.Delete(f.Failing(f.Create("GrantRole", "team", "role: team, grantRole: rds_iam"), "PermissionDenied", "grantRole", "RDS would refuse"))
+		f.SQL("CREATE ROLE staff IN ROLE team ROLE " + f.Admin.Username)
+		f.Resource("GrantRole", "team", "role: team, grantRole: rds_iam").Failing(fault.PermissionDenied, "grantRole", "RDS would refuse").Delete()
 		f.Catalog("postgres", membershipsOf, "", "team")
 
 		f.SQLIn("db", "CREATE SUBSCRIPTION s CONNECTION 'dbname=none' PUBLICATION p WITH (connect = false, slot_name = NONE)")
-		admin := f.Secret("admin")["username"]
+		admin := f.Admin.Username
 		f.SQL("GRANT CONNECT ON DATABASE db TO " + admin)
-		f.Failing(f.StartDelete(db), "InUse", "subscription")
-		f.AwaitCatalog("postgres", "SELECT datdba::regrole, privilege_type FROM pg_database, aclexplode(datacl) WHERE datname = 'db' AND grantee = '"+admin+"'::regrole", "late|CONNECT")
-		f.AwaitCatalog("postgres", database, "late|50|{work_mem=8MB}")
+		db.DeleteFailing(fault.InUse, "subscription")
+		f.Catalog("postgres", "SELECT datdba::regrole, privilege_type FROM pg_database, aclexplode(datacl) WHERE datname = 'db' AND grantee = '"+admin+"'::regrole", "late|CONNECT")
+		f.Catalog("postgres", database, "late|50|{work_mem=8MB}")
 		f.SQLIn("db", "DROP SUBSCRIPTION s")
-		f.Gone(db)
+		db.Delete()
 		f.Catalog("postgres", database, "")
 
-		f.NewClusterConfig("")
 		me := f.Tenant()
 		me.Apply("Role", "mine", "")
 		f.SQL("GRANT rds_iam TO mine")

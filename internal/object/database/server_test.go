@@ -1,0 +1,63 @@
+package database_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+)
+
+func TestMain(m *testing.M) { objecttest.Main(m) }
+
+func TestDatabaseValuesInAnySpellingSettle(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE DATABASE tpl")
+	f.SQLIn("tpl", "CREATE TABLE copied ()")
+	var all []*objecttest.Resource
+	for i, spec := range []string{"template: tpl", "encoding: utf-8", "encoding: iso-8859-1", "lcCollate: DEFAULT, lcCtype: POSIX", "tablespaceName: DEFAULT, template: DEFAULT"} {
+		all = append(all, f.Apply("Database", fmt.Sprint("d", i), spec))
+	}
+	f.Catalog("d0", "SELECT to_regclass('copied')", "copied")
+	f.Catalog("postgres", "SELECT pg_encoding_to_char(encoding) FROM pg_database WHERE datname IN ('d1', 'd2') ORDER BY datname", "UTF8;LATIN1")
+	f.Settled(all...)
+
+	const open = "SELECT datallowconn FROM pg_database WHERE datname = 'closed'"
+	closed := f.Apply("Database", "closed", "allowConnections: false")
+	f.Catalog("postgres", open, "f")
+	f.Settled(closed)
+	closed.Edit("allowConnections: null").Ready()
+	f.Catalog("postgres", open, "t")
+}
+
+func TestALimitedAdminNeedsARightToEndOthersConnections(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true})
+	u := f.Apply("Database", "db", "")
+	f.SQL("CREATE ROLE r LOGIN PASSWORD 'r'")
+	user, err := pgx.Connect(t.Context(), fmt.Sprintf("host=%s port=%d user=r password=r dbname=db sslmode=disable", f.PG.Host, f.PG.Port))
+	f.Must(err)
+	defer user.Close(t.Context())
+
+	u.DeleteFailing(fault.PermissionDenied, "GRANT pg_signal_backend")
+	f.Must(user.Ping(t.Context()))
+	f.SQL("GRANT pg_signal_backend TO admin")
+	u.Delete()
+	f.Catalog("postgres", "SELECT datname FROM pg_database WHERE oid > 16383", "")
+}
+
+func TestFailedDropLeavesTheDatabaseOpen(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	const name = "it's"
+	u := f.Apply("Database", "db", `name: "it's", isTemplate: true`)
+	f.SQLIn(name, "CREATE SUBSCRIPTION s CONNECTION 'dbname=none' PUBLICATION p WITH (connect = false, slot_name = NONE)")
+	user := f.Connect(name)
+	defer user.Close(t.Context())
+
+	u.DeleteFailing(fault.InUse, "subscription")
+	f.Must(user.Ping(t.Context()))
+	f.SQLIn(name, "DROP SUBSCRIPTION s")
+	u.Delete()
+	f.Catalog("postgres", "SELECT datname FROM pg_database WHERE oid > 16383", "")
+}

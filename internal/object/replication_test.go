@@ -1,0 +1,73 @@
+package object_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+)
+
+func TestPublicationsSettle(t *testing.T) {
+	objecttest.About(t, "Publication")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	const published = "SELECT pubname, pubowner::regrole, prrelid::regclass::text FROM pg_publication p LEFT JOIN pg_publication_rel ON prpubid = p.oid ORDER BY 1, 3"
+	f.SQL(`CREATE ROLE "a-b"`, `CREATE TABLE "T" ()`, "CREATE TABLE parent ()", "CREATE TABLE heir () INHERITS (parent)",
+		"CREATE TABLE p (x int) PARTITION BY LIST (x)", "CREATE TABLE p1 PARTITION OF p DEFAULT")
+	plain := f.Apply("Publication", "plain", "tables: [p, T, parent], publishParam: [delete, insert], publishViaPartitionRootParam: true")
+	odd := f.Apply("Publication", "odd", "name: My-Pub, owner: a-b, tables: [T]")
+	f.Catalog("postgres", published, `My-Pub|"a-b"|"T";plain|postgres|"T";plain|postgres|heir;plain|postgres|p;plain|postgres|parent`)
+	f.Settled(plain, odd)
+
+	// A whole schema is more than tables lists, but an adopted one may leave tables out.
+	const schemas = "SELECT pubname FROM pg_publication p JOIN pg_publication_namespace ON pnpubid = p.oid"
+	f.SQL("ALTER PUBLICATION plain ADD TABLES IN SCHEMA public", "CREATE PUBLICATION theirs FOR TABLES IN SCHEMA public")
+	theirs := f.Apply("Publication", "theirs", "publishParam: [insert]")
+	plain.Ready()
+	f.Catalog("postgres", schemas, "theirs")
+	theirs.Delete()
+
+	f.Settled(plain.Edit("tables: []").Ready())
+	odd.Delete()
+	f.Catalog("postgres", published, "plain|postgres|")
+}
+
+func TestASlotThatWasNotCreatedIsNotDropped(t *testing.T) {
+	objecttest.About(t, "Subscription")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	publisher, conninfo := f.NewPublisher()
+	publisher.SQL("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')")
+	u := f.Apply("Subscription", "s", "publications: [stock], createSlot: false, slotName: theirs, conninfo: "+conninfo)
+	u.Delete()
+	publisher.Catalog("postgres", "SELECT slot_name FROM pg_replication_slots", "theirs")
+}
+
+func TestSlotsReportRoughlyHowMuchWALTheyHold(t *testing.T) {
+	objecttest.About(t, "ReplicationSlot", "PhysicalReplicationSlot")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	u := f.Apply("ReplicationSlot", "slot", "plugin: pgoutput")
+	u.Reports("active", "false")
+	u.Reports("retained_wal_bytes", "0")
+	for _, megabytes := range []string{"40", "1"} {
+		f.SQL("SELECT pg_logical_emit_message(true, '', repeat('x', " + megabytes + " << 20))")
+		u.Ready().Reports("retained_wal_bytes", fmt.Sprint(32<<20))
+	}
+	u.Reports("wal_status", `"reserved"`)
+
+	f.Resource("PhysicalReplicationSlot", "slot", "").Failing(fault.AlreadyExists, "other type").Delete()
+	f.Catalog("postgres", "SELECT slot_type FROM pg_replication_slots", "logical")
+}
+
+func TestReplicationWithJustTheRightsThatItNeeds(t *testing.T) {
+	objecttest.About(t, "Subscription", "ReplicationSlot", "PhysicalReplicationSlot")
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true})
+	f.SQL("GRANT pg_create_subscription TO admin", "ALTER ROLE admin REPLICATION", "GRANT CREATE ON DATABASE postgres TO admin")
+	_, conninfo := f.NewPublisher()
+	all := []*objecttest.Resource{f.Apply("Subscription", "s", "publications: [stock], conninfo: "+conninfo), f.Apply("ReplicationSlot", "logical", "plugin: pgoutput"), f.Apply("PhysicalReplicationSlot", "physical", "")}
+	f.Settled(all...)
+
+	all[0].Edit("conninfo: " + conninfo + " application_name=new").Ready()
+	f.Catalog("postgres", "SELECT subconninfo LIKE '%=new' FROM pg_subscription", "t")
+	f.DeleteAll(all...)
+	f.Catalog("postgres", "SELECT subname FROM pg_subscription UNION SELECT slot_name FROM pg_replication_slots", "")
+}

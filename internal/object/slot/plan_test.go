@@ -1,0 +1,45 @@
+package slot
+
+import (
+	"testing"
+
+	"github.com/xpg-project/provider-postgresql/cluster/test/plantest"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
+)
+
+type cases = map[string]plantest.Case[Slot, Facts]
+
+const create, destroy = "create:\n" + `terraform create name="s"`, "delete:\n" + `terraform destroy name="s"`
+
+var (
+	s          = Slot{Name: "s"}
+	marker     = `"` + tenancy.SlotMarker("s") + `"`
+	unmarking  = "DROP ROLE " + marker + "\n"
+	withMarker = Facts{Marker: true}
+)
+
+func TestPlan(t *testing.T) {
+	plantest.Run(t, Plan, cases{
+		"Create":   {Want: s, Plan: create},
+		"HalfMade": {Want: s, Got: &s, Facts: Facts{HalfMade: true}, Plan: "unmet ServerBusy"},
+	})
+}
+
+func TestPlanPhysical(t *testing.T) {
+	marking := "assist:\nCREATE ROLE " + marker + "\nCOMMENT ON ROLE " + marker + " IS 'postgresql.crossplane.io/namespace=team'\nundo " + unmarking
+	plantest.Run(t, PlanPhysical, cases{
+		"Create":             {Want: s, Plan: create},
+		"TheMarkComesFirst":  {Want: s, Given: plantest.Trusted, Plan: marking + create},
+		"AnOldMarkerGoes":    {Want: s, Given: plantest.Confined, Facts: withMarker, Plan: "assist:\n" + unmarking + marking + create},
+		"AdoptedFromATenant": {Want: s, Got: &s, Differs: []string{"namespace_mark"}, Facts: withMarker, Plan: "update namespace_mark (loses):\n" + unmarking},
+	})
+}
+
+func TestPlanDeletePhysical(t *testing.T) {
+	plantest.Run(t, PlanDeletePhysical, cases{
+		"Absent":          {Want: s},
+		"Drop":            {Want: s, Got: &s, Plan: destroy},
+		"TheMarkGoesLast": {Want: s, Got: &s, Facts: withMarker, Plan: destroy + "\nassist:\n" + unmarking},
+		"OnlyAMarker":     {Want: s, Facts: withMarker, Plan: "assist:\n" + unmarking},
+	})
+}
