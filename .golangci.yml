@@ -147,7 +147,7 @@ linters:
         source: 'GetEventRecorderFor|LegacyManaged|ProviderConfigReferencer|f\.Ref\.Kind'
       # Tests make up their passwords.
       - linters: [gosec]
-        path: _test\.go
+        path: _test\.go|^cluster/test/
         text: G101
       # Upjet's callback type has the context last.
       - linters: [revive]

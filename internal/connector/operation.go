@@ -30,7 +30,7 @@ type Result struct {
 	newPassword bool
 }
 
-// A Store holds the workspaces, and an Outcome is how one of their operations ended.
+// The workspaces, and how one of their operations ended.
 type (
 	Store   = terraform.Store[Result]
 	Outcome = terraform.Outcome[Result]

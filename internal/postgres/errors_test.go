@@ -16,7 +16,11 @@ func TestTheServersErrorsGetAReason(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer local.Stop()
+	defer func() {
+		if err := local.Stop(); err != nil {
+			t.Error(err)
+		}
+	}()
 	reasons := map[string]fault.Reason{
 		"ALTER ROLE postgres SET work_mme = 1":                                  fault.InvalidInput,
 		"CREATE DATABASE d ENCODING 'none'":                                     fault.InvalidInput,

@@ -34,7 +34,7 @@ type Store[R any] struct {
 // NewStore returns a store whose operations each get at most timeout.
 func NewStore[R any](pool *plugin.Pool, timeout time.Duration, log logging.Logger) *Store[R] {
 	s := &Store[R]{pool: pool, timeout: timeout, log: log, metrics: newMetrics(), workspaces: map[types.UID]*Workspace[R]{}}
-	s.life, s.abort = context.WithCancel(context.Background())
+	s.life, s.abort = context.WithCancel(context.Background()) //nolint:gosec // Shutting down calls it.
 	return s
 }
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
-	"github.com/xpg-project/provider-postgresql/resource_customizations"
+	customizations "github.com/xpg-project/provider-postgresql/resource_customizations"
 )
 
 func TestHealthFollowsAResource(t *testing.T) {

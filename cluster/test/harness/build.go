@@ -31,7 +31,7 @@ func build(ctx context.Context, pkg string, race bool) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil { //nolint:gosec // A descriptor fits an int.
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", fmt.Errorf("cannot lock %s: %w", lock.Name(), err)
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -196,7 +196,7 @@ func TestPodIsDrainedAndDeletedByLabel(t *testing.T) {
 
 func gracefulDelete(f harness.PodFixture) {
 	for name, label := range map[string]string{"new": podlifecycle.LabelToDelete, "old": podlifecycle.LabelToDeleteLegacy} {
-		pod := start(f, f.Gated(name, replicaOfNothing(f), behindBalancer(f)))
+		pod := start(f, f.Gated(name, replicaOfNothing, behindBalancer(f)))
 		change(f, pod, func() { pod.Labels[label] = "" })
 		held(f, pod, podlifecycle.DeleteID)
 		if pod.DeletionTimestamp != nil || pod.Labels[podlifecycle.LabelPreparingToDelete] == "" {
@@ -211,10 +211,8 @@ func gracefulDelete(f harness.PodFixture) {
 }
 
 // replicaOfNothing gives a pod an owner that the provider cannot read.
-func replicaOfNothing(f harness.PodFixture) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) {
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
-	}
+func replicaOfNothing(pod *corev1.Pod) {
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: pod.Name, UID: types.UID(pod.Name), Controller: new(true)}}
 }
 
 // beginAll asks for all pods at once, and returns when each has had its verdict.

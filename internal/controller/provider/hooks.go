@@ -42,7 +42,7 @@ type hookFlags struct {
 }
 
 // AfterApply is called by kong, which is before the provider forgets libpq's variables.
-func (h *hookFlags) AfterApply() error { //nolint:unparam // Kong asks for this signature.
+func (h *hookFlags) AfterApply() error {
 	h.inherited = hook.Environment(h.HookEnv...)
 	return nil
 }

@@ -31,7 +31,7 @@ type Database struct {
 // ID implements object.Object.
 func (d Database) ID() string { return d.Name }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Database]
 	Got  = object.Got[Database, Facts]

@@ -30,7 +30,7 @@ func (d DefaultPrivileges) ID() string {
 	return strings.Join([]string{d.Role, d.Database, cmp.Or(d.Schema, "noschema"), d.Owner, d.ObjectType}, "_")
 }
 
-// Want and Got are the arguments of a plan. The facts are what the role gets now.
+// The arguments of a plan. The facts are what the role gets now.
 type (
 	Want = object.Want[DefaultPrivileges]
 	Got  = object.Got[DefaultPrivileges, acl.Holding]

@@ -31,7 +31,7 @@ type Facts struct {
 	FixedSchema bool
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Extension]
 	Got  = object.Got[Extension, Facts]

@@ -46,7 +46,7 @@ func (f Function) ID() string {
 	return f.Database + "." + f.Schema + "." + f.Name + "(" + strings.Join(f.inputs(), ",") + ")"
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Function]
 	Got  = object.Got[Function, Facts]

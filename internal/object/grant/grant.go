@@ -28,7 +28,7 @@ func (g Grant) ID() string {
 	return strings.Join(names.Without(parts, []string{""}), "_")
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Grant]
 	Got  = object.Got[Grant, Facts]

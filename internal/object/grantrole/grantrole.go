@@ -30,7 +30,7 @@ type Facts struct {
 	Rows membership.Rows `sql:"memberships"`
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[GrantRole]
 	Got  = object.Got[GrantRole, Facts]

@@ -28,7 +28,7 @@ type Publication struct {
 // ID implements object.Object.
 func (p Publication) ID() string { return p.Database + "." + p.Name }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Publication]
 	Got  = object.Got[Publication, Facts]

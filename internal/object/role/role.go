@@ -46,7 +46,7 @@ type Role struct {
 // ID implements object.Object.
 func (r Role) ID() string { return r.Name }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Role]
 	Got  = object.Got[Role, Facts]

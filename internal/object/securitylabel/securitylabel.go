@@ -32,7 +32,7 @@ type SecurityLabel struct {
 // ID implements object.Object.
 func (l SecurityLabel) ID() string { return l.Provider + "." + l.ObjectType + "." + l.ObjectName }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[SecurityLabel]
 	Got  = object.Got[SecurityLabel, object.NoFacts]

@@ -39,7 +39,7 @@ type Facts struct {
 	Marker bool
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Slot]
 	Got  = object.Got[Slot, Facts]

@@ -37,7 +37,7 @@ type Subscription struct {
 // ID implements object.Object.
 func (s Subscription) ID() string { return s.Database + "." + s.Name }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[Subscription]
 	Got  = object.Got[Subscription, object.NoFacts]

@@ -35,7 +35,7 @@ type Facts struct {
 	ServerOwner []string
 }
 
-// Want and Got are the arguments of a plan.
+// The arguments of a plan.
 type (
 	Want = object.Want[UserMapping]
 	Got  = object.Got[UserMapping, Facts]
