@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -160,7 +161,8 @@ func (s rivals) credible(ctx context.Context, other claimant, covers []object.Co
 	if !ok || theirs.Confined && s.tenant.Confined {
 		return false, err // Between two confined namespaces, the marks on the server decide.
 	}
-	for _, record := range other.claim.Objects {
+	// Only one record is checked on the server, as a forged claim may hold thousands.
+	for _, record := range slices.Backward(other.claim.Objects) {
 		record, invalid := other.kind.Validate(record)
 		if invalid != nil || !object.Overlap(object.Of(other.kind).Covers(record), covers) {
 			continue
@@ -168,9 +170,10 @@ func (s rivals) credible(ctx context.Context, other claimant, covers []object.Co
 		err := s.Servers.Use(ctx, s.server.Source, s.server.Settings, func(session *postgres.Session) error {
 			return theirs.Check(ctx, session, other.kind.Rules.Touched(converge.Identity(other.kind, record)))
 		})
-		if fault.ReasonOf(err) != fault.Forbidden {
-			return err == nil, err
+		if fault.ReasonOf(err) == fault.Forbidden {
+			break
 		}
+		return err == nil, err
 	}
 	return false, nil
 }

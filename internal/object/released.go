@@ -12,7 +12,17 @@ import (
 // outside this module call, through config.Role.Rules and its like.
 type released struct{ of Type }
 
+func release(k *kind.Kind, t Type) released {
+	for _, f := range k.Fields {
+		if f.Ref != nil && !f.Ref.Elsewhere {
+			f.Ref.Query = Existence[f.Ref.Kind]
+		}
+	}
+	return released{t}
+}
+
 func (r released) read(ctx context.Context, env *kind.Env, q Request) (Reading, error) {
+	// Without a cluster, no other resource claims anything.
 	q.Secret, q.Claimed = env.Secret, func(context.Context, Cover) (bool, error) { return false, nil }
 	return r.of.Read(ctx, env.Session, q)
 }

@@ -71,3 +71,18 @@ func TestReplicationWithJustTheRightsThatItNeeds(t *testing.T) {
 	f.DeleteAll(all...)
 	f.Catalog("postgres", "SELECT subname FROM pg_subscription UNION SELECT slot_name FROM pg_replication_slots", "")
 }
+
+func TestASubscriptionWhoseSlotIsGoneSaysSo(t *testing.T) {
+	objecttest.About(t, "Subscription")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	publisher, conninfo := f.NewPublisher()
+	u := f.Apply("Subscription", "s", "publications: [stock], slotName: lost, conninfo: "+conninfo)
+	f.SQL("ALTER SUBSCRIPTION s DISABLE")
+	f.AwaitCatalog("postgres", "SELECT pid FROM pg_stat_subscription", "")
+	publisher.AwaitCatalog("postgres", "SELECT active FROM pg_replication_slots", "f")
+	publisher.SQL("SELECT pg_drop_replication_slot('lost')")
+	u.DeleteFailing(fault.InUse, `"lost"`, "slot_name = NONE")
+	f.SQL("ALTER SUBSCRIPTION s SET (slot_name = NONE)")
+	u.Delete()
+	f.Catalog("postgres", "SELECT count(*) FROM pg_subscription", "0")
+}

@@ -17,8 +17,6 @@ import (
 // for the code that serves every kind.
 type Type interface {
 	kind.Behaviour
-	// Kind has the type's fields.
-	Kind() *kind.Kind
 	// Classes and Covers say what a claim on the object answers for.
 	Classes() []Class
 	Covers(kind.Values) []Cover
@@ -26,7 +24,7 @@ type Type interface {
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
 	// Reveal gives the text that the server is sent for a secret.
 	Reveal(secret []byte) (string, error)
-	// Zero is an empty object.
+	// Zero is an empty object, whose fields can be compared with the kind's.
 	Zero() Object
 }
 
@@ -58,13 +56,8 @@ func Bind[T Object, F any](k *kind.Kind, d Definition[T, F]) *kind.Kind {
 	if d.PlanDelete == nil {
 		d.PlanDelete = DeleteByTerraform
 	}
-	for _, f := range k.Fields {
-		if f.Ref != nil && !f.Ref.Elsewhere {
-			f.Ref.Query = Existence[f.Ref.Kind]
-		}
-	}
 	t := &bound[T, F]{kind: k, def: d, defaults: values(d.Defaults)}
-	t.released, k.Rules = released{t}, t
+	t.released, k.Rules = release(k, t), t
 	return k
 }
 
@@ -92,7 +85,6 @@ func (b *bound[T, F]) typed(v kind.Values) T {
 	return t
 }
 
-func (b *bound[T, F]) Kind() *kind.Kind { return b.kind }
 func (b *bound[T, F]) Zero() Object     { return *new(T) }
 func (b *bound[T, F]) Classes() []Class { return b.def.Classes }
 

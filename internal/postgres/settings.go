@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,9 +35,6 @@ type Settings struct {
 
 // Address is host:port.
 func (s Settings) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))) }
-
-// URLHost is the host as a URL spells it, with brackets around IPv6.
-func (s Settings) URLHost() string { return strings.TrimSuffix(net.JoinHostPort(s.Host, ""), ":") }
 
 func (s Settings) connConfig() (*pgx.ConnConfig, error) {
 	// Every field is then set directly, so that no value passes through a parser.

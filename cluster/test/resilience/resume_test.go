@@ -14,7 +14,6 @@ import (
 )
 
 // blockedCreate starts a Database whose CREATE waits for a lock on its template.
-// That statement goes on even when its client is gone.
 func blockedCreate(f *harness.Fixture) (u harness.Object, release func()) {
 	f.Helper()
 	f.SQL("CREATE DATABASE tpl")
@@ -38,11 +37,13 @@ func plugins(f *harness.Fixture) []int {
 func TestSIGKILLWhileACreateWaitsOnALock(t *testing.T) {
 	f := harness.NewFixture(t, harness.Setting{})
 	u, release := blockedCreate(f)
+	const waiters = "FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+	first := f.Query("postgres", "SELECT pid "+waiters)
 	harness.KillProvider(t)
 	harness.RestartProvider(t)
 
-	// The second attempt queues behind the first, which nobody waits for.
-	f.AwaitLockWaiters(2)
+	// The first attempt may still be there, as the server takes a second to notice that its client is gone.
+	f.AwaitCatalog("postgres", "SELECT count(*) "+waiters+" AND pid <> "+first, "1")
 	if stack.Ready(f.Get(u)) {
 		t.Fatal("Ready before it exists")
 	}

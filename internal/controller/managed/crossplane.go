@@ -86,7 +86,7 @@ func (passManager) GetScheme() *runtime.Scheme { return views }
 func (m passManager) GetClient() client.Client { return passClient{m.pass.client, m.pass} }
 
 // passClient lets the managed reconciler read and save the pass's resource, and
-// refuses anything else. Saving goes through the pass, which writes only what changed.
+// refuses its other writes and lists. Saving goes through the pass, which writes only what changed.
 type passClient struct {
 	client.Client
 	pass *pass
@@ -141,6 +141,10 @@ func (passClient) Apply(_ context.Context, obj runtime.ApplyConfiguration, _ ...
 
 func (passClient) Delete(_ context.Context, obj client.Object, _ ...client.DeleteOption) error {
 	return unexpected("Delete", obj)
+}
+
+func (passClient) DeleteAllOf(_ context.Context, obj client.Object, _ ...client.DeleteAllOfOption) error {
+	return unexpected("DeleteAllOf", obj)
 }
 
 func (c passClient) Status() client.SubResourceWriter { return passStatus{c.Client.Status(), c.pass} }

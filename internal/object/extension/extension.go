@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
@@ -49,6 +50,13 @@ var Definition = object.Definition[Extension, Facts]{
 	Read:  Read,
 	Watch: func(_ postgres.Info, e Extension) drift.Probe { return table.Probe(e.Name) },
 	Plan:  Plan,
+	Explain: func(_ Want, _ Got, err error) error {
+		// A managed service refuses an extension this way until it is on the service's list.
+		if postgres.Code(err) == "0A000" && fault.ReasonOf(postgres.Classify(err)) == fault.InvalidInput {
+			return fault.Failed.Errorf("%w", err)
+		}
+		return err
+	},
 }
 
 // Read looks the extension up.

@@ -53,8 +53,8 @@ var table = object.NewTable[Slot, Facts](`JOIN pg_replication_slots ON slot_name
 var Logical = object.Definition[Slot, Facts]{
 	Classes: []object.Class{object.LogicalSlots},
 	Covers:  func(s Slot) []object.Cover { return object.LogicalSlots.Whole(s.Name) },
-	// Creating a slot waits for every open transaction, so it takes no lock that others need.
-	Where: func(Slot) object.Place { return object.Place{} },
+	// Creating a slot waits for every open transaction, so slots take turns only with each other.
+	Where: func(Slot) object.Place { return object.Place{Locks: []string{"logical slots"}} },
 	Touches: func(s Slot) tenancy.Touches {
 		return tenancy.Listed("ReplicationSlot").In("database", tenancy.Database, s.Database).In("name", tenancy.LogicalSlot, s.Name)
 	},

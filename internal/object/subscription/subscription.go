@@ -114,6 +114,9 @@ func hideConninfo(_ Want, _ Got, err error) error {
 	if !ok || e.SeverityUnlocalized != "ERROR" {
 		return err
 	}
+	if e.Routine == "ReplicationSlotDropAtPubNode" {
+		return fault.InUse.Errorf("%s; end what uses the slot or, if it is gone, disable the subscription and SET (slot_name = NONE)", e.Message)
+	}
 	switch e.Code {
 	case "42601": // syntax_error
 		return fault.InvalidInput.Errorf("spec.forProvider.conninfoSecretRef: the value is not a valid connection string or URI")
