@@ -13,12 +13,14 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
 )
 
 // Main runs the command line of this process, and returns its exit code.
 func Main(version string) int {
 	lua.ServeIfWorker()
+	jq.ServeIfWorker()
 	// client-go logs the errors that it also returns.
 	klog.SetLogger(logr.Discard())
 	args := os.Args[1:]

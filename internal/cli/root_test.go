@@ -11,11 +11,13 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
 )
 
 func TestMain(m *testing.M) {
 	lua.ServeIfWorker()
+	jq.ServeIfWorker()
 	os.Exit(m.Run())
 }
 

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/itchyny/gojq"
 	"github.com/robfig/cron/v3"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
@@ -74,7 +74,7 @@ type Watch struct {
 	ResynchronizationPeriod string `json:"resynchronizationPeriod,omitempty"`
 
 	// Filter is JQFilter, compiled. Labels, Fields and NamespaceLabels are the selectors, as the API takes them.
-	Filter                          *gojq.Code `json:"-"`
+	Filter                          *jq.Filter `json:"-"`
 	Labels, Fields, NamespaceLabels string     `json:"-"`
 }
 

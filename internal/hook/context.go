@@ -1,9 +1,6 @@
 package hook
 
-import (
-	"bytes"
-	"encoding/json"
-)
+import "encoding/json"
 
 // A ContextType says what a Context is about. Start-up has none.
 type ContextType string
@@ -50,12 +47,4 @@ type Context struct {
 	ToVersion   string            `json:"toVersion,omitempty"`
 	Review      json.RawMessage   `json:"review,omitempty"`
 	Snapshots   map[string][]Item `json:"snapshots,omitempty"`
-}
-
-// decode keeps large integers exact.
-func decode(document []byte) (value any, err error) {
-	d := json.NewDecoder(bytes.NewReader(document))
-	d.UseNumber()
-	err = d.Decode(&value)
-	return value, err
 }

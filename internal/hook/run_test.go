@@ -17,11 +17,13 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
 )
 
 func TestMain(m *testing.M) {
 	lua.ServeIfWorker()
+	jq.ServeIfWorker()
 	os.Exit(m.Run())
 }
 

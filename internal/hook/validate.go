@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 )
 
 // complete checks the config, and fills in its defaults.
@@ -105,7 +107,7 @@ func (w *Watch) complete() (err error) {
 		return fmt.Errorf("executeHookOnEvent: %q is none of Added, Modified and Deleted", w.ExecuteHookOnEvent[i])
 	}
 	if w.JQFilter != "" {
-		if w.Filter, err = CompileJQ(w.JQFilter); err != nil {
+		if w.Filter, err = jq.Compile(w.JQFilter); err != nil {
 			return fmt.Errorf("jqFilter: %w", err)
 		}
 	}

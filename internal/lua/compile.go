@@ -9,6 +9,7 @@ import (
 	glua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/parse"
 
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sandbox"
 	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
@@ -21,9 +22,7 @@ type script struct {
 	proto  *glua.FunctionProto
 	names  names
 	err    error
-	// turn is held during a run in a Worker, so that a script that runs away
-	// on many objects takes up only one process.
-	turn chan struct{}
+	turn   sandbox.Turn
 }
 
 func newScript(source []byte) *script {
@@ -31,7 +30,7 @@ func newScript(source []byte) *script {
 	if err != nil {
 		return &script{err: err}
 	}
-	s := &script{source: string(text), turn: make(chan struct{}, 1)}
+	s := &script{source: string(text), turn: sandbox.NewTurn()}
 	if s.proto, s.err = compile(s.source); s.err == nil {
 		s.names = namesIn(s.proto)
 	}

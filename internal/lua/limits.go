@@ -9,11 +9,6 @@ import (
 const (
 	// TimeLimit is how long one run may take.
 	TimeLimit = time.Second
-	// MemoryLimit is the most, in bytes, by which scripts can grow one worker
-	// process. They can count on 64 MiB of it.
-	MemoryLimit = 160 << 20
-	// MaxProcesses is the most processes that a Worker has at once.
-	MaxProcesses = 2
 
 	maxSource  = 256 << 10
 	maxResult  = 4 << 20  // As JSON. The API server takes 3 MiB.
@@ -22,9 +17,8 @@ const (
 )
 
 var (
-	errTime   = fmt.Errorf("script ran longer than the time limit of %s", TimeLimit)
-	errMemory = fmt.Errorf("script ran out of memory: the limit is %d MiB", MemoryLimit>>20)
-	errSize   = fmt.Errorf("script returned more than %d MiB", maxResult>>20)
+	errTime = service.TimeError()
+	errSize = fmt.Errorf("script returned more than %d MiB", maxResult>>20)
 )
 
 func clip(message string) string {

@@ -2,124 +2,83 @@ package lua
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
-	"sync"
 	"time"
+
+	glua "github.com/yuin/gopher-lua"
+
+	"github.com/xpg-project/provider-postgresql/internal/concurrency/sandbox"
 )
 
-const idleTimeout = 30 * time.Second
+// cacheLimit bounds the total source of the compiled scripts that a process keeps.
+const cacheLimit = 1 << 20
 
-var errClosed = errors.New("the script worker is closed")
-
-// A Worker runs scripts in copies of this program that have a memory limit and
-// can be killed. It starts them on demand and stops them when idle. The program
-// must call ServeIfWorker.
-type Worker struct {
-	idleTimeout time.Duration
-	slots       chan struct{} // One is held for each run.
-	closed      chan struct{}
-	close       sync.Once
-
-	mu   sync.Mutex
-	idle []parked
+// The grace leaves a process time to end a plain loop itself, and live.
+var service = sandbox.Service[request, outcome]{
+	Flag: "--serve-lua-scripts", Noun: "script",
+	TimeLimit: TimeLimit, Grace: 200 * time.Millisecond, IdleTimeout: 30 * time.Second,
 }
 
-type parked struct {
-	*process
-	expiry *time.Timer
+type request struct {
+	Source string `json:"source"`
+	Input  input  `json:"input"`
+}
+
+// A Worker runs scripts in a sandbox. The program must call ServeIfWorker.
+type Worker struct {
+	pool *sandbox.Pool[request, outcome]
 }
 
 // NewWorker returns a Worker that has no process yet.
-func NewWorker() *Worker {
-	return &Worker{idleTimeout: idleTimeout, slots: make(chan struct{}, MaxProcesses), closed: make(chan struct{})}
-}
+func NewWorker() *Worker { return &Worker{service.NewPool()} }
 
 // Close waits for the runs under way and stops the processes. Later runs fail.
 func (w *Worker) Close() {
-	if w == nil {
-		return
+	if w != nil {
+		w.pool.Close()
 	}
-	w.close.Do(func() {
-		close(w.closed)
-		for range MaxProcesses {
-			w.slots <- struct{}{}
-		}
-		for p := w.take(); p != nil; p = w.take() {
-			p.stop()
-		}
-	})
 }
 
 func (w *Worker) run(ctx context.Context, s *script, in input) outcome {
-	for _, queue := range []chan struct{}{s.turn, w.slots} {
-		select {
-		case queue <- struct{}{}:
-			defer func() { <-queue }()
-		case <-w.closed:
-			return failure(errClosed)
-		case <-ctx.Done():
-			return failure(context.Cause(ctx))
-		}
-	}
 	in.Globals, _ = portable(in.Globals).(map[string]any)
-	req, err := json.Marshal(request{Source: s.source, Input: in})
+	out, err := w.pool.Run(ctx, s.turn, request{Source: s.source, Input: in})
 	if err != nil {
-		return failure(fmt.Errorf("cannot encode the script's input: %w", err))
-	}
-
-	if p := w.take(); p != nil {
-		// If it died while it was idle, that is not this script's fault.
-		if out := w.runIn(ctx, p, req); !errors.Is(out.cause, errDied) {
-			return out
-		}
-	}
-	p, err := startProcess(ctx)
-	if err != nil {
-		return failure(fmt.Errorf("cannot start the script worker: %w", err))
-	}
-	return w.runIn(ctx, p, req)
-}
-
-func (w *Worker) runIn(ctx context.Context, p *process, req []byte) outcome {
-	resp, err := p.exchange(ctx, req)
-	switch {
-	case err != nil:
 		return failure(err)
-	case resp.Bloated:
-		p.stop()
-	default:
-		w.park(p)
 	}
-	return resp.Outcome
+	return out
 }
 
-// take returns the process that was used last, so that a spare one can expire.
-func (w *Worker) take() *process {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.idle) == 0 {
-		return nil
-	}
-	last := w.idle[len(w.idle)-1]
-	w.idle = w.idle[:len(w.idle)-1]
-	last.expiry.Stop()
-	return last.process
+// ServeIfWorker serves scripts and exits if a Worker started this process, and
+// otherwise does nothing. Call it first in main and in TestMain.
+func ServeIfWorker() {
+	var scripts cache
+	service.ServeIfWorker(func(req request) outcome {
+		proto, err := scripts.compile(req.Source)
+		if err != nil {
+			return failure(err)
+		}
+		return interpret(context.Background(), proto, nil, req.Input)
+	})
 }
 
-func (w *Worker) park(p *process) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.idle = append(w.idle, parked{p, time.AfterFunc(w.idleTimeout, func() { w.expire(p) })})
+// A cache holds compiled scripts by source. When full, it starts afresh.
+type cache struct {
+	protos map[string]*glua.FunctionProto
+	size   int
 }
 
-func (w *Worker) expire(p *process) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if i := slices.IndexFunc(w.idle, func(other parked) bool { return other.process == p }); i >= 0 {
-		w.idle = slices.Delete(w.idle, i, i+1)
-		p.stop()
+func (c *cache) compile(source string) (*glua.FunctionProto, error) {
+	if proto, ok := c.protos[source]; ok {
+		return proto, nil
 	}
+	proto, err := compile(source)
+	if err != nil {
+		return nil, err
+	}
+	if c.protos == nil || c.size+len(source) > cacheLimit {
+		*c = cache{protos: map[string]*glua.FunctionProto{}}
+	}
+	c.protos[source] = proto
+	// Even an empty script costs the buffers that the compiler starts with.
+	c.size += len(source) + 4<<10
+	return proto, nil
 }

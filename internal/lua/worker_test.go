@@ -138,42 +138,13 @@ func TestCancellingEndsARun(t *testing.T) {
 	})
 }
 
-func TestAProcessThatDiedWhileIdleIsReplaced(t *testing.T) {
+func TestWithoutAWorkerAScriptIsUnknown(t *testing.T) {
 	w := newWorker(t)
 	mustWork(t, w)
-	if err := w.idle[0].cmd.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
-	mustWork(t, w)
-}
-
-func TestAnIdleProcessStops(t *testing.T) {
-	w := newWorker(t)
-	mustWork(t, w)
-	p, stopped := w.take(), make(chan struct{})
-	release := p.release
-	p.release = func() { release(); close(stopped) }
-	w.idleTimeout = time.Millisecond
-	w.park(p)
-	select {
-	case <-stopped:
-	case <-time.After(patience):
-		t.Fatal("the process still runs")
-	}
-	mustWork(t, w)
-}
-
-func TestCloseStopsTheProcessForGood(t *testing.T) {
-	w := newWorker(t)
-	mustWork(t, w)
-	p := w.idle[0]
 	w.Close()
-	if p.cmd.ProcessState == nil {
-		t.Error("the process still runs")
-	}
 	for _, w := range []*Worker{w, nil} {
 		if h := healthIn(t, w, saying("1")); h.Status != Unknown {
-			t.Errorf("without a worker, got %+v", h)
+			t.Errorf("got %+v", h)
 		}
 	}
 }

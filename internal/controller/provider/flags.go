@@ -11,6 +11,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/xpg-project/provider-postgresql/internal/hook"
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/lua"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
@@ -78,6 +79,7 @@ func (f *flags) Validate() error {
 // Main runs the provider until it is told to stop, and exits on an error.
 func Main(version string) {
 	lua.ServeIfWorker()
+	jq.ServeIfWorker()
 	if len(os.Args) > 1 && os.Args[1] == "hooks" {
 		askAboutHooks(os.Args[2:])
 		return

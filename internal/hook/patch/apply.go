@@ -175,7 +175,7 @@ func filter(ctx context.Context, c dynamic.ResourceInterface, o Operation, sub [
 	if err != nil {
 		return err
 	}
-	if text, err = hook.RunJQ(ctx, o.filter, text); err != nil {
+	if text, err = o.filter.Run(ctx, text); err != nil {
 		return fmt.Errorf("%w: %w", errFilter, err)
 	}
 	// The decoder's error would quote the object, which may be a Secret.

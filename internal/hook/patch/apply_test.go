@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 )
+
+func TestMain(m *testing.M) {
+	jq.ServeIfWorker()
+	os.Exit(m.Run())
+}
 
 type cluster struct {
 	*testing.T

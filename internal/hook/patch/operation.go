@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/itchyny/gojq"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/xpg-project/provider-postgresql/internal/hook"
+	"github.com/xpg-project/provider-postgresql/internal/hook/jq"
 	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
@@ -50,7 +49,7 @@ type Operation struct {
 	IgnoreMissingObject bool   `json:"ignoreMissingObject,omitempty"`
 	IgnoreHookError     bool   `json:"ignoreHookError,omitempty"`
 
-	filter *gojq.Code
+	filter *jq.Filter
 }
 
 func (o Operation) String() string {
@@ -133,7 +132,7 @@ func (o *Operation) completePatch() (err error) {
 		if o.JQFilter == "" {
 			return errors.New("jqFilter: is required")
 		}
-		if o.filter, err = hook.CompileJQ(o.JQFilter); err != nil {
+		if o.filter, err = jq.Compile(o.JQFilter); err != nil {
 			return fmt.Errorf("jqFilter: %w", err)
 		}
 	}

@@ -51,15 +51,26 @@ func (s *source) reduce(ctx context.Context, u *unstructured.Unstructured) *obje
 		o.item.Object = compared
 	}
 	if err == nil && s.binding.config.Filter != nil {
-		compared, err = hook.RunJQ(ctx, s.binding.config.Filter, compared)
-		if o.item.FilterResult = compared; err != nil && u.GetKind() == "Secret" {
-			err = errors.New("the error is withheld, as it could quote the Secret")
-		}
+		compared, err = s.filter(ctx, u, compared)
+		o.item.FilterResult = compared
 	}
 	if o.sum, o.err = sha256.Sum256(compared), err; err != nil {
 		o.unfiltered = u
 	}
 	return o
+}
+
+func (s *source) filter(ctx context.Context, u *unstructured.Unstructured, text []byte) ([]byte, error) {
+	result, err := s.binding.config.Filter.Run(ctx, text)
+	if err != nil && u.GetKind() == "Secret" {
+		return nil, errors.New("the error is withheld, as it could quote the Secret")
+	} else if err != nil {
+		return nil, err
+	}
+	if err := s.surplus.set(u.GetUID(), len(result)-len(text)); err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
 func (s *source) complain(ctx context.Context, err error) {

@@ -23,10 +23,14 @@ type source struct {
 	objects map[types.NamespacedName]*object
 	// failing has the objects of the first list that the filter fails on.
 	failing map[types.NamespacedName]*object
+	surplus surplus
 }
 
 func newSource(b *Binding) *source {
-	return &source{binding: b, stop: func() {}, objects: map[types.NamespacedName]*object{}, failing: map[types.NamespacedName]*object{}}
+	return &source{
+		binding: b, stop: func() {}, surplus: surplus{each: map[types.UID]int{}},
+		objects: map[types.NamespacedName]*object{}, failing: map[types.NamespacedName]*object{},
+	}
 }
 
 func (s *source) start(ctx context.Context, apiVersion, kind string) {
@@ -109,6 +113,7 @@ func (s *source) put(o *object) {
 }
 
 func (s *source) remove(o *object) {
+	_ = s.surplus.set(o.UID, 0) // Giving back always fits.
 	delete(s.failing, o.key())
 	was := s.objects[o.key()]
 	if was == nil {

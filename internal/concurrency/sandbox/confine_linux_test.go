@@ -1,8 +1,6 @@
-package lua
+package sandbox
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -23,11 +21,7 @@ func procFile(t *testing.T, p *process, name string) string {
 
 func TestAProcessHasNoEnvironmentAndDiesWithItsParent(t *testing.T) {
 	t.Setenv("PGPASSWORD", "secret")
-	p, err := startProcess(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.stop()
+	p := newPool(t).idle[0].process
 	if env := procFile(t, p, "environ"); env != "" {
 		t.Errorf("the environment has %d bytes", len(env))
 	}
@@ -41,16 +35,9 @@ func TestAProcessStaysWithinTheMemoryLimit(t *testing.T) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		limit *= 3 // The detector has already reserved a shadow of the heap.
 	}
-	for _, source := range []string{
-		`local s = "x" while true do s = s .. s end`,
-		`local t = {} while true do t[#t + 1] = string.rep("x", 1e6) end`,
-		`local t = {} t[6e7] = 1`,
-		`string.rep("x", 2^29)`,
-	} {
-		p, err := startProcess(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, request := range []string{"double", "fill", "allocate"} {
+		w := newPool(t)
+		p := w.idle[0].process
 		// A child's peak starts at its parent's, whose memory it had until exec.
 		var self syscall.Rusage
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &self); err != nil {
@@ -61,20 +48,12 @@ func TestAProcessStaysWithinTheMemoryLimit(t *testing.T) {
 		if _, err := fmt.Sscan(rest, &before); err != nil {
 			t.Fatal(err)
 		}
-		req, err := json.Marshal(request{Source: source})
-		if err != nil {
-			t.Fatal(err)
-		}
-		resp, err := p.exchange(t.Context(), req)
-		if err == nil {
-			p.stop()
-		}
-		if !errors.Is(err, errMemory) && !errors.Is(err, errTime) && resp.Outcome.Error != errTime.Error() {
-			t.Errorf("%s: got %+v, %v", source, resp, err)
+		if _, err := w.Run(t.Context(), NewTurn(), request); err == nil || !strings.Contains(err.Error(), "out of memory") {
+			t.Fatalf("%s: got %v", request, err)
 		}
 		peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 		if peak > max(self.Maxrss, before+limit>>10) {
-			t.Errorf("%s: grew from %d KiB to %d", source, before, peak)
+			t.Errorf("%s: grew from %d KiB to %d", request, before, peak)
 		}
 	}
 }

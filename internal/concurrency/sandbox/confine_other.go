@@ -1,6 +1,6 @@
 //go:build !linux
 
-package lua
+package sandbox
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 func executable() (string, error) { return os.Executable() }
 
-// limitMemory watches, because only Linux enforces a limit. A script can
+// limitMemory watches, because only Linux enforces a limit. A request can
 // overshoot until the next look.
 func limitMemory() error {
 	limit := mappedMemory() + MemoryLimit

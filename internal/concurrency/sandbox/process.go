@@ -1,4 +1,4 @@
-package lua
+package sandbox
 
 import (
 	"context"
@@ -16,19 +16,16 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/subprocess"
 )
 
-const (
-	// killAfter leaves a process time to end a plain loop itself, and live.
-	killAfter    = TimeLimit + 200*time.Millisecond
-	startTimeout = 30 * time.Second
-)
+const startTimeout = 30 * time.Second
 
-var errDied = errors.New("the script worker died")
+var errDied = errors.New("worker died")
 
 // outOfMemory matches the runtime's words for it, and the race detector's.
 var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory|failed to allocate|address space collisions`)
 
 // A process is the parent's end of one worker process. One goroutine uses it at a time.
 type process struct {
+	noun      string
 	cmd       *exec.Cmd
 	release   func()
 	requests  io.Writer
@@ -36,12 +33,13 @@ type process struct {
 	stderr    head
 }
 
-func startProcess(ctx context.Context) (*process, error) {
+func startProcess(ctx context.Context, flag, noun string, env []string) (*process, error) {
 	program, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: &exec.Cmd{Path: program, Args: []string{os.Args[0], workerFlag}, Env: []string{}, Dir: "/"}}
+	// A nil Env would pass on all of ours.
+	p := &process{noun: noun, cmd: &exec.Cmd{Path: program, Args: []string{os.Args[0], flag}, Env: append([]string{}, env...), Dir: "/"}}
 	p.cmd.Stderr = &p.stderr
 	if p.requests, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -55,27 +53,13 @@ func startProcess(ctx context.Context) (*process, error) {
 		return nil, err
 	}
 
-	// Waiting for its greeting keeps a slow start out of the script's time.
+	// Waiting for its greeting keeps a slow start out of the request's time.
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if err := p.await(ctx, func() error { return p.responses.Decode(&response{}) }); err != nil {
+	if err := p.await(ctx, func() error { return p.responses.Decode(&struct{}{}) }); err != nil {
 		return nil, err
 	}
 	return p, nil
-}
-
-// exchange runs one request. After an error the process is gone.
-func (p *process) exchange(ctx context.Context, req []byte) (response, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, killAfter, errTime)
-	defer cancel()
-	var resp response
-	err := p.await(ctx, func() error {
-		if _, err := p.requests.Write(req); err != nil {
-			return err
-		}
-		return p.responses.Decode(&resp)
-	})
-	return resp, err
 }
 
 // await calls talk, and ends the process if that fails or the context ends first.
@@ -92,14 +76,14 @@ func (p *process) await(ctx context.Context, talk func() error) error {
 	words := string(p.stderr)
 	switch {
 	case outOfMemory.MatchString(words):
-		return errMemory
+		return fmt.Errorf("%s ran out of memory: the limit is %d MiB", p.noun, MemoryLimit>>20)
 	case strings.Contains(words, "stack overflow"):
-		return errors.New("script caused a stack overflow")
+		return fmt.Errorf("%s caused a stack overflow: the limit is %d MiB", p.noun, stackLimit>>20)
 	case killed:
 		return context.Cause(ctx)
 	}
 	first, _, _ := strings.Cut(words, "\n")
-	return fmt.Errorf("%w: %s", errDied, strings.TrimSuffix(p.cmd.ProcessState.String()+": "+first, ": "))
+	return fmt.Errorf("the %s %w: %s", p.noun, errDied, strings.TrimSuffix(p.cmd.ProcessState.String()+": "+first, ": "))
 }
 
 func (p *process) stop() {

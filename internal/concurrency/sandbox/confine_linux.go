@@ -1,4 +1,4 @@
-package lua
+package sandbox
 
 import (
 	"fmt"
@@ -39,7 +39,7 @@ func limitMemory() error {
 }
 
 // startSpareThreads leaves the runtime idle threads to reuse. With cgo, each
-// one started later would take 72 MiB of address space from the scripts.
+// one started later would take 72 MiB of address space from the requests.
 func startSpareThreads() {
 	const spares = 4
 	var locked, done sync.WaitGroup
