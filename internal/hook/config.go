@@ -141,9 +141,10 @@ func ParseConfig(text []byte) (Config, error) {
 	if err != nil {
 		return c, err
 	}
+	var parser manifest.Parser
 	var values []any
 	for _, doc := range docs {
-		if value, err := manifest.Value(doc); err != nil {
+		if value, err := parser.Value(doc); err != nil {
 			return c, err
 		} else if value != nil {
 			values = append(values, value)

@@ -12,11 +12,12 @@ import (
 
 // loadLua runs the script without the global contexts, which asks for its config.
 func (r Runner) loadLua(ctx context.Context, h *Hook) ([]byte, error) {
-	source, err := os.ReadFile(h.Path)
+	file, err := os.Open(h.Path)
 	if err != nil {
 		return nil, err
 	}
-	program, err := lua.Compile(source)
+	defer file.Close()
+	program, err := lua.Compile(file)
 	if err != nil {
 		return nil, err
 	}

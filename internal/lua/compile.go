@@ -3,6 +3,7 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 
@@ -23,6 +24,16 @@ type script struct {
 	names  names
 	err    error
 	turn   sandbox.Turn
+}
+
+// scriptFrom reads no more than it takes to find a script too large. UTF-16
+// and CRLF can make a file four times as long as its script.
+func scriptFrom(r io.Reader) *script {
+	source, err := io.ReadAll(io.LimitReader(r, 5*maxSource))
+	if err != nil {
+		return &script{err: fmt.Errorf("cannot read script: %w", err)}
+	}
+	return newScript(source)
 }
 
 func newScript(source []byte) *script {

@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/gobwas/glob"
-	"sigs.k8s.io/yaml"
+
+	"github.com/xpg-project/provider-postgresql/internal/kube/manifest"
 )
 
 const blobKey = "resource.customizations"
@@ -41,7 +42,8 @@ type definitionYAML struct {
 // FromConfigMap reads both of argocd-cm's key forms, and ignores other keys.
 // Any fault fails the whole load, with an error that names the key.
 func FromConfigMap(data map[string]string) (*Scripts, error) {
-	all, err := readBlob(data[blobKey])
+	var parser manifest.Parser
+	all, err := readBlob(&parser, data[blobKey])
 	if err != nil {
 		return nil, fmt.Errorf("key %s: %w", blobKey, err)
 	}
@@ -58,7 +60,7 @@ func FromConfigMap(data map[string]string) (*Scripts, error) {
 		if e.health, err = compileIfAny(c.Health); err != nil {
 			return nil, fmt.Errorf("key %s: %w", c.healthKey, err)
 		}
-		if e.actions, err = compileActions(c.Actions); err != nil {
+		if e.actions, err = compileActions(&parser, c.Actions); err != nil {
 			return nil, fmt.Errorf("key %s: %w", c.actionsKey, err)
 		}
 		switch {
@@ -75,9 +77,9 @@ func FromConfigMap(data map[string]string) (*Scripts, error) {
 	return s, nil
 }
 
-func readBlob(blob string) (map[string]customization, error) {
+func readBlob(parser *manifest.Parser, blob string) (map[string]customization, error) {
 	var parsed map[string]customization
-	if err := yaml.Unmarshal([]byte(blob), &parsed); err != nil {
+	if err := parser.Unmarshal([]byte(blob), &parsed); err != nil {
 		return nil, err
 	}
 	all := make(map[string]customization, len(parsed))
@@ -129,12 +131,12 @@ func compileIfAny(source string) (*script, error) {
 	return s, s.err
 }
 
-func compileActions(text string) (actionSet, error) {
+func compileActions(parser *manifest.Parser, text string) (actionSet, error) {
 	if text == "" {
 		return actionSet{}, nil
 	}
 	var parsed actionsYAML
-	if err := yaml.Unmarshal([]byte(text), &parsed); err != nil {
+	if err := parser.Unmarshal([]byte(text), &parsed); err != nil {
 		return actionSet{}, err
 	}
 	discovery, err := compileIfAny(parsed.Discovery)

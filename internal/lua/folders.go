@@ -89,15 +89,15 @@ func readActions(folder fs.FS) (actionSet, error) {
 }
 
 func readScript(folder fs.FS, name string) *script {
-	source, err := fs.ReadFile(folder, name)
+	file, err := folder.Open(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return &script{err: fmt.Errorf("cannot read script: %w", err)}
-	default:
-		return newScript(source)
 	}
+	defer file.Close()
+	return scriptFrom(file)
 }
 
 func subfolders(fsys fs.FS, dir string) ([]string, error) {

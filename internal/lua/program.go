@@ -3,6 +3,7 @@ package lua
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"time"
 )
 
@@ -10,8 +11,8 @@ import (
 type Program struct{ script *script }
 
 // Compile checks the source.
-func Compile(source []byte) (Program, error) {
-	s := newScript(source)
+func Compile(source io.Reader) (Program, error) {
+	s := scriptFrom(source)
 	return Program{s}, s.err
 }
 

@@ -136,23 +136,19 @@ func (o *options) withHook(cmd *cobra.Command, args []string, use func(context.C
 
 // readContexts also returns them as written, since a round trip would drop unknown keys.
 func readContexts(file string, stdin io.Reader) (raw json.RawMessage, contexts []hook.Context, err error) {
-	var text []byte
+	var docs [][]byte
 	if file == "-" {
-		text, err = io.ReadAll(stdin)
+		docs, err = manifest.Read(stdin)
 	} else {
-		text, err = os.ReadFile(file)
+		docs, err = manifest.ReadFile(file)
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	docs, err := manifest.Documents(text)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(docs) != 1 {
 		return nil, nil, fmt.Errorf("want one JSON or YAML document, got %d", len(docs))
 	}
-	value, err := manifest.Value(docs[0])
+	value, err := new(manifest.Parser).Value(docs[0])
 	if err != nil {
 		return nil, nil, err
 	}

@@ -65,17 +65,18 @@ func Parse(text []byte) ([]Operation, error) {
 	if err != nil {
 		return nil, err
 	}
+	var p manifest.Parser
 	ops := make([]Operation, len(docs))
 	for i, doc := range docs {
-		if err := ops[i].parse(doc); err != nil {
+		if err := ops[i].parse(&p, doc); err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
 	}
 	return ops, nil
 }
 
-func (o *Operation) parse(doc []byte) error {
-	doc, err := toJSON(doc)
+func (o *Operation) parse(p *manifest.Parser, doc []byte) error {
+	doc, err := toJSON(p, doc)
 	if err != nil {
 		return err
 	}
@@ -89,11 +90,11 @@ func (o *Operation) parse(doc []byte) error {
 	o.Subresource = ""
 	switch o.Verb {
 	case Create, CreateIfNotExists, CreateOrUpdate:
-		return o.completeObject()
+		return o.completeObject(p)
 	case Delete, DeleteInBackground, DeleteNonCascading:
 	case JQPatch, MergePatch, JSONPatch:
 		o.Subresource = subresource
-		err = o.completePatch()
+		err = o.completePatch(p)
 	default:
 		return fmt.Errorf("operation: %q is none of Create, CreateIfNotExists, CreateOrUpdate, Delete, "+
 			"DeleteInBackground, DeleteNonCascading, JQPatch, MergePatch and JSONPatch", o.Verb)
@@ -104,9 +105,9 @@ func (o *Operation) parse(doc []byte) error {
 	return err
 }
 
-func (o *Operation) completeObject() error {
+func (o *Operation) completeObject(p *manifest.Parser) error {
 	var obj unstructured.Unstructured
-	if err := unwrap(&o.Object, &obj.Object); err != nil {
+	if err := unwrap(p, &o.Object, &obj.Object); err != nil {
 		return fmt.Errorf("object: %w", err)
 	}
 	o.APIVersion, o.Kind, o.Namespace, o.Name = obj.GetAPIVersion(), obj.GetKind(), obj.GetNamespace(), obj.GetName()
@@ -116,16 +117,16 @@ func (o *Operation) completeObject() error {
 	return nil
 }
 
-func (o *Operation) completePatch() (err error) {
+func (o *Operation) completePatch(p *manifest.Parser) (err error) {
 	switch o.Verb {
 	case MergePatch:
 		var fields map[string]json.RawMessage
-		if err := unwrap(&o.MergePatch, &fields); err != nil {
+		if err := unwrap(p, &o.MergePatch, &fields); err != nil {
 			return fmt.Errorf("mergePatch: %w", err)
 		}
 	case JSONPatch:
 		var steps []step
-		if err := cmp.Or(unwrap(&o.JSONPatch, &steps), checkSteps(steps)); err != nil {
+		if err := cmp.Or(unwrap(p, &o.JSONPatch, &steps), checkSteps(steps)); err != nil {
 			return fmt.Errorf("jsonPatch: %w", err)
 		}
 	default:
@@ -164,13 +165,13 @@ func checkSteps(steps []step) error {
 }
 
 // unwrap decodes a field that is inline or a string, and leaves it inline.
-func unwrap[T any](field *json.RawMessage, into *T) (err error) {
+func unwrap[T any](p *manifest.Parser, field *json.RawMessage, into *T) (err error) {
 	if slices.Contains([]string{"", "null", `""`, "{}", "[]"}, string(*field)) {
 		return errors.New("is required, and cannot be empty")
 	}
 	var text string
 	if json.Unmarshal(*field, &text) == nil {
-		if *field, err = toJSON([]byte(text)); err != nil {
+		if *field, err = toJSON(p, []byte(text)); err != nil {
 			return err
 		}
 	}
@@ -180,8 +181,8 @@ func unwrap[T any](field *json.RawMessage, into *T) (err error) {
 	return json.Unmarshal(*field, into)
 }
 
-func toJSON(doc []byte) ([]byte, error) {
-	value, err := manifest.Value(doc)
+func toJSON(p *manifest.Parser, doc []byte) ([]byte, error) {
+	value, err := p.Value(doc)
 	if err != nil {
 		return nil, err
 	}

@@ -14,22 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/xpg-project/provider-postgresql/internal/bounded"
 )
 
 // Decode returns the objects in YAML or JSON, with each List replaced by its
 // items. Whole numbers are int64.
 func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read manifest: %w", err)
-	}
-	docs, err := Documents(data)
+	docs, err := Read(r)
 	if err != nil {
 		return nil, err
 	}
+	var p Parser
 	var all []*unstructured.Unstructured
 	for i, doc := range docs {
-		value, err := Value(doc)
+		value, err := p.Value(doc)
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
@@ -43,22 +42,43 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 }
 
 // Value parses one document into the types that unstructured objects hold.
-func Value(doc []byte) (any, error) {
-	// The YAML parser rejects some JSON, such as escaped surrogate pairs.
-	if !json.Valid(doc) {
-		err := checkSingle(doc)
-		if err != nil {
-			return nil, err
-		}
-		if doc, err = yaml.YAMLToJSON(doc); err != nil {
-			return nil, err
-		}
+func (p *Parser) Value(doc []byte) (any, error) {
+	doc, err := p.toJSON(doc)
+	if err != nil {
+		return nil, err
 	}
 	var value any
 	if err := kjson.Unmarshal(doc, &value); err != nil {
 		return nil, err
 	}
 	return wholeNumbers(value), nil
+}
+
+// Unmarshal parses one document into a type with JSON tags. Unlike Value, it
+// takes a number for a string where the type has one.
+func (p *Parser) Unmarshal(doc []byte, into any) error {
+	if err := p.admitYAML(doc); err != nil {
+		return err
+	}
+	return yaml.Unmarshal(doc, into)
+}
+
+func (p *Parser) toJSON(doc []byte) ([]byte, error) {
+	// The YAML parser rejects some JSON, such as escaped surrogate pairs.
+	if json.Valid(doc) {
+		return doc, p.admitJSON(doc)
+	}
+	if err := p.admitYAML(doc); err != nil {
+		return nil, err
+	}
+	if err := checkSingle(doc); err != nil {
+		return nil, err
+	}
+	doc, err := yaml.YAMLToJSON(doc)
+	if err == nil {
+		_, err = bounded.JSONValues(doc) // Only now is its depth known.
+	}
+	return doc, err
 }
 
 // checkSingle refuses a broken stream of JSON. As YAML it is its first object, and the rest would be lost.

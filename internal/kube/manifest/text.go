@@ -29,21 +29,27 @@ func Documents(data []byte) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if docs, ok := splitJSON(text); ok {
-		return docs, nil
+	docs, ok := splitJSON(text)
+	if !ok {
+		docs = splitYAML(text)
 	}
-	return splitYAML(text), nil
+	if len(docs) > maxDocuments {
+		return nil, errDocuments
+	}
+	return docs, nil
 }
 
+// splitJSON, like splitYAML, stops once it has too many.
 func splitJSON(text []byte) (docs [][]byte, ok bool) {
 	stream := json.NewDecoder(bytes.NewReader(text))
-	for {
+	for len(docs) <= maxDocuments {
 		var doc json.RawMessage
 		if err := stream.Decode(&doc); err != nil {
 			return docs, errors.Is(err, io.EOF)
 		}
 		docs = append(docs, doc)
 	}
+	return docs, true
 }
 
 // splitYAML works by lines: YAML allows a marker in the first column nowhere
@@ -62,6 +68,8 @@ func splitYAML(text []byte) [][]byte {
 		// Files that were joined with cat each keep their byte order mark.
 		line = bytes.TrimPrefix(line, []byte(byteOrderMark))
 		switch {
+		case len(docs) > maxDocuments:
+			return docs
 		case hasMarker(line, "..."):
 			flush()
 			continue
