@@ -22,11 +22,12 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
-	{"roles", versusStock}, {"scale", scale}, {"secrets", unrelatedSecrets}, {"configs", manyConfigs}, {"trips", roundTrips}, {"soak", soak},
+	{"roles", versusStock}, {"scale", scale}, {"secrets", unrelatedSecrets}, {"configs", manyConfigs}, {"trips", roundTrips}, {"import", imports},
+	{"soak", soak},
 }
 
 var (
-	only     = flag.String("only", "roles,scale,secrets,configs,trips", "which benchmarks to run, of the default ones and soak")
+	only     = flag.String("only", "roles,scale,secrets,configs,trips,import", "which benchmarks to run, of the default ones and soak")
 	profiles = flag.String("profiles", "", "folder to save the provider's heap and CPU profiles in")
 )
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
@@ -207,6 +209,12 @@ func applyWithOpenTofu(f *harness.Fixture, database, root, child string) (run fu
 	return run
 }
 
+// planned takes the documented steps.
+func planned(tofu func(args ...string) string) string {
+	tofu("plan", "-no-color", "-out=import.tfplan")
+	return tofu("show", "-json", "import.tfplan")
+}
+
 // importState runs the command, and checks that it prints none of the secrets.
 func importState(f *harness.Fixture, state string, secrets []string, args ...string) (manifests []harness.Object, notes string) {
 	f.Helper()
@@ -258,17 +266,16 @@ func wantNotes(f *harness.Fixture, notes string, want ...string) {
 func TestImportTakesOverFromOpenTofuWithoutAWrite(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
 	tofu := applyWithOpenTofu(f, "postgres", importedRoot, importedModule)
-	// The state was written before the GrantRole's membership existed. A refresh adds it to roles.
+	// The state was written before the GrantRole's membership existed. The plan's refresh adds it to roles.
 	stale := tofu("show", "-json")
-	tofu("apply", "-refresh-only", "-auto-approve")
 	passwords := slices.Collect(maps.Values(importedLogins))
 	unchanged := f.Unchanged()
 	unwritten := f.Unwritten()
 
-	manifests, notes := importState(f, tofu("show", "-json"), passwords)
+	manifests, notes := importState(f, planned(tofu), passwords, "--plan")
 	wantNotes(f, notes, "terraform_data: 1 left out", "module.contents.postgresql_schema.orders: drop_cascade", "14 manifests printed, 0 PostgreSQL")
 	if before, _ := importState(f, stale, passwords); !slices.EqualFunc(before, manifests, func(a, b harness.Object) bool { return fmt.Sprint(a) == fmt.Sprint(b) }) {
-		t.Errorf("a refresh changed the manifests from\n%v\nto\n%v", before, manifests)
+		t.Errorf("the state gives\n%v\nand the plan\n%v", before, manifests)
 	}
 	takeOver(f, manifests)
 	var addresses []string
@@ -302,11 +309,16 @@ func TestImportCarriesTheOtherKindsIntoTheClusterScope(t *testing.T) {
 	publisher, conninfo := f.NewPublisher()
 	f.SQL("CREATE DATABASE app")
 	f.SQLIn("app", "CREATE TABLE items (id int)")
-	state := applyWithOpenTofu(f, "app", fmt.Sprintf(importedRest, conninfo), "")("show", "-json")
+	tofu := applyWithOpenTofu(f, "app", fmt.Sprintf(importedRest, conninfo), "")
 	unchanged := f.Unchanged()
 	unwritten := f.Unwritten()
 
-	manifests, notes := importState(f, state, []string{publisher.PG.Password, "mapping-secret"}, "--cluster-scoped", "--provider-config", f.ResourceName("default"))
+	secrets, args := []string{publisher.PG.Password, "mapping-secret"}, []string{"--cluster-scoped", "--provider-config", f.ResourceName("default")}
+	manifests, notes := importState(f, tofu("show", "-json"), secrets, args...)
+	fromPlan, planNotes := importState(f, planned(tofu), secrets, append(args, "--plan")...)
+	if diff := cmp.Diff(manifests, fromPlan); diff != "" {
+		t.Errorf("-state +plan:\n%s\n%s", diff, planNotes)
+	}
 	secret := f.ResourceName("default") + ".app.stock-conninfo"
 	wantNotes(f, notes, "create the Secret "+secret+" in namespace "+f.NS, "12 manifests printed, 0 PostgreSQL")
 	f.SetSecret(secret, map[string]string{"conninfo": conninfo})

@@ -3,7 +3,6 @@ package tfimport
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
@@ -31,24 +30,4 @@ func (o *object) check() (err error) {
 		o.note("belongs to the system, so it is only observed")
 	}
 	return nil
-}
-
-// refuseRivals keeps the first of the resources that would report Conflict.
-func refuseRivals(objects []*object) {
-	kept := map[string][]*object{}
-	for _, o := range objects {
-		if o.refusal != nil {
-			continue
-		}
-		key := o.kind.KeyOf(o.normal)
-		i := slices.IndexFunc(kept[key], func(first *object) bool { return o.kind.Rules.Overlap(first.normal, o.normal) })
-		switch {
-		case i < 0:
-			kept[key] = append(kept[key], o)
-		case o.kind.Access:
-			o.refusal = fmt.Errorf("it overlaps %s, and one %s must hold all of that access; merge them before you switch to manage", kept[key][i].address, o.kind.Name)
-		default:
-			o.refusal = fmt.Errorf("it has the same name as %s; if they are on different servers, import each server on its own", kept[key][i].address)
-		}
-	}
 }

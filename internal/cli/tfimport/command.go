@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,13 +35,17 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	c := &command{streams: streams, output: output.YAML}
 	cmd := &cobra.Command{
 		Use:   "import [FILE|-]",
-		Short: "Turn a Terraform or OpenTofu state into manifests that adopt its objects",
+		Short: "Turn a Terraform or OpenTofu plan or state into manifests that adopt its objects",
 		Long: `Turn the output of "terraform show -json" or "tofu show -json" into manifests that
 adopt its PostgreSQL objects under the reconcile policy skip, which writes nothing.
 
+Prefer a plan, with --plan. It holds what the configuration asks for, while a state
+holds what was last read from the server, which may be less.
+
 It needs no cluster and prints no password. What it cannot carry over is named on
 standard error.`,
-		Example: `  tofu show -json | kubectl xpg import --namespace shop > shop.yaml
+		Example: `  tofu plan -out=import.tfplan
+  tofu show -json import.tfplan | kubectl xpg import --plan --namespace shop > shop.yaml
   kubectl xpg import state.json --cluster-scoped --provider-config main`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.files = append(c.files, args...)
@@ -59,6 +64,7 @@ standard error.`,
 	flags.StringVar(&c.ProviderConfigKind, "provider-config-kind", ownConfigKind, "Its kind: ProviderConfig or ClusterProviderConfig")
 	flags.BoolVar(&c.ClusterScoped, "cluster-scoped", false, "Print the cluster-scoped kinds; --namespace is then that of their Secrets")
 	flags.StringVar(&c.Database, "database", "", "Database that Terraform connected to, which holds its foreign servers, user mappings and labels")
+	flags.BoolVar(&c.Plan, "plan", false, "Read a plan in place of a state, and follow its configuration")
 	c.output.AddFlag(cmd)
 	completion.Flag(cmd, "provider-config-kind", cobra.FixedCompletions([]string{ownConfigKind, sharedConfigKind}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -116,12 +122,15 @@ func asWriter(r io.Reader) io.Writer {
 }
 
 func (c *command) report(result Result) {
-	for _, note := range result.Notes {
+	for _, note := range slices.Concat(result.Notes, result.Doubts) {
 		output.Warn(c.streams.ErrOut, printers.EscapeTerminal(strings.ReplaceAll(note.String(), "\n", " ")))
 	}
 	if len(result.Manifests)+result.LeftOut == 0 {
 		output.Warn(c.streams.ErrOut, "the state has no PostgreSQL resource; is it from the right directory and workspace?")
 		return
+	}
+	if !c.Plan {
+		output.Warn(c.streams.ErrOut, stateIsAReading)
 	}
 	fmt.Fprintf(c.streams.ErrOut, "%s printed, %s left out\n", output.Counted(len(result.Manifests), "manifest"), output.Counted(result.LeftOut, "PostgreSQL resource"))
 }

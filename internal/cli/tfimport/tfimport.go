@@ -1,5 +1,5 @@
-// Package tfimport turns a Terraform or OpenTofu state into manifests that adopt
-// its PostgreSQL objects. It needs neither a cluster nor a server.
+// Package tfimport turns a Terraform or OpenTofu plan or state into manifests that
+// adopt its PostgreSQL objects. It needs neither a cluster nor a server.
 package tfimport
 
 import (
@@ -26,6 +26,8 @@ type Options struct {
 	ProviderConfig, ProviderConfigKind string
 	// Database is the one that the Terraform provider connected to, if it is known.
 	Database string
+	// Plan says that the input is a plan, and not a state.
+	Plan bool
 }
 
 // A Result holds no secret.
@@ -33,6 +35,8 @@ type Result struct {
 	// Manifests are in the order of config.Kinds, then by name.
 	Manifests []Manifest
 	Notes     []Note
+	// Doubts name the values that may not be what was meant, or what the server has.
+	Doubts []Note
 	// LeftOut counts the PostgreSQL resources that have no manifest.
 	LeftOut int
 }
@@ -56,8 +60,10 @@ type object struct {
 	// values become forProvider, and normal is how the provider will read them.
 	values, normal kind.Values
 	// policies are the managementPolicies, if they are not the default.
-	policies []string
-	notes    []string
+	policies      []string
+	notes, doubts []string
+	// emptyOnPurpose is set if the configuration itself has privileges = [].
+	emptyOnPurpose bool
 	// refusal says why there is no manifest.
 	refusal error
 }
@@ -68,12 +74,16 @@ func (o *object) note(format string, args ...any) {
 
 // Convert reads the output of "terraform show -json" or "tofu show -json".
 func Convert(input io.Reader, opts Options) (Result, error) {
-	resources, err := readState(input)
+	plan, err := read(input, opts.Plan)
 	if err != nil {
 		return Result{}, err
 	}
-	objects, foreign := sortOut(resources)
+	objects, foreign := sortOut(resourcesOf(plan))
 	passwords := passwordsOf(objects)
+	if opts.Plan {
+		followPlan(objects, plan)
+		passwords = append(passwords, passwordsOf(objects)...)
+	}
 	for _, o := range objects {
 		o.refusal = cmp.Or(o.refusal, o.carry(passwords))
 	}
@@ -82,6 +92,9 @@ func Convert(input io.Reader, opts Options) (Result, error) {
 	for _, o := range objects {
 		if o.refusal == nil {
 			o.refusal = o.check()
+		}
+		if o.refusal == nil {
+			o.doubtReading(opts.Plan)
 		}
 	}
 	refuseRivals(objects)
@@ -102,10 +115,7 @@ func sortOut(resources []*tfjson.StateResource) (objects []*object, foreign map[
 			foreign[r.Type]++
 			continue
 		}
-		o := &object{address: r.Address, kind: config.Kinds[i], state: kind.Values{}, marks: r.SensitiveValues, values: kind.Values{}}
-		for name, value := range r.AttributeValues {
-			o.state[name] = kind.Encode(value)
-		}
+		o := &object{address: r.Address, kind: config.Kinds[i], state: valuesOf(r.AttributeValues), marks: r.SensitiveValues, values: kind.Values{}}
 		if r.DeposedKey != "" {
 			o.refusal = fmt.Errorf("its deposed object %s only waits to be destroyed", r.DeposedKey)
 		} else if r.Tainted {
@@ -116,26 +126,48 @@ func sortOut(resources []*tfjson.StateResource) (objects []*object, foreign map[
 	return objects, foreign
 }
 
+// valuesOf takes a resource's attributes, as tfjson has decoded them.
+func valuesOf(decoded any) kind.Values {
+	attributes, _ := decoded.(map[string]any)
+	v := kind.Values{}
+	for name, value := range attributes {
+		v[name] = kind.Encode(value)
+	}
+	return v
+}
+
+// A notebook says once what holds for many resources.
+type notebook struct {
+	notes []Note
+	index map[string]int
+}
+
+func (b *notebook) add(address string, texts ...string) {
+	for _, text := range texts {
+		if _, ok := b.index[text]; !ok {
+			b.index[text] = len(b.notes)
+			b.notes = append(b.notes, Note{Text: text})
+		}
+		n := &b.notes[b.index[text]]
+		n.About = append(n.About, address)
+	}
+}
+
 func collect(objects []*object, opts Options) Result {
 	var result Result
-	byKind, noted := map[*kind.Kind][]Manifest{}, map[string]int{}
+	byKind := map[*kind.Kind][]Manifest{}
+	notes, doubts := notebook{index: map[string]int{}}, notebook{index: map[string]int{}}
 	for _, o := range objects {
-		if o.refusal == nil {
-			byKind[o.kind] = append(byKind[o.kind], o.manifest(opts))
-		} else {
+		if o.refusal != nil {
 			result.LeftOut++
-			o.notes = []string{"left out: " + strings.ReplaceAll(o.refusal.Error(), "\n", "; ")}
+			notes.add(o.address, "left out: "+strings.ReplaceAll(o.refusal.Error(), "\n", "; "))
+			continue
 		}
-		// What holds for every role is said once.
-		for _, text := range o.notes {
-			if _, ok := noted[text]; !ok {
-				noted[text] = len(result.Notes)
-				result.Notes = append(result.Notes, Note{Text: text})
-			}
-			n := &result.Notes[noted[text]]
-			n.About = append(n.About, o.address)
-		}
+		byKind[o.kind] = append(byKind[o.kind], o.manifest(opts))
+		notes.add(o.address, o.notes...)
+		doubts.add(o.address, o.doubts...)
 	}
+	result.Notes, result.Doubts = notes.notes, doubts.notes
 	for _, k := range config.Kinds {
 		slices.SortFunc(byKind[k], func(a, b Manifest) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 		result.Manifests = append(result.Manifests, byKind[k]...)

@@ -1,0 +1,60 @@
+package tfimport
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	claims "github.com/xpg-project/provider-postgresql/internal/object"
+)
+
+func grantOn(t *testing.T, objectType string, objects, columns []string) *object {
+	t.Helper()
+	normal, err := config.Grant.Validate(valuesOf(map[string]any{
+		"role": "r", "database": "d", "schema": "s", "object_type": objectType, "objects": objects, "columns": columns, "privileges": []string{"ALL"},
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &object{kind: config.Grant, normal: normal, address: string(kind.Encode(normal))}
+}
+
+func TestTheIndexFindsTheRivalThatComparingAllWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The cases must repeat.
+	some := func(least int, of ...string) []string {
+		random.Shuffle(len(of), func(i, j int) { of[i], of[j] = of[j], of[i] })
+		return of[:least+random.IntN(3)]
+	}
+	for range 30 {
+		var all, kept []*object
+		for range 4 {
+			all = append(all, grantOn(t, "table", some(0, "a", "b", "c", "d", "e"), nil),
+				grantOn(t, "column", some(1, "a", "b", "c")[:1], some(1, "v", "w", "x", "y", "z")),
+				grantOn(t, some(1, "function", "procedure", "routine")[0], some(0, "f", "f(int)", "f(text)", "g", "h(int)"), nil))
+		}
+		refuseRivals(all)
+		for _, o := range all {
+			switch i := slices.IndexFunc(kept, func(first *object) bool { return o.kind.Same(first.normal, o.normal) }); {
+			case i < 0 && o.refusal == nil:
+				kept = append(kept, o)
+			case i < 0 || o.refusal == nil || !strings.Contains(o.refusal.Error(), kept[i].address):
+				t.Fatalf("%s: got %v, want the rival at %d", o.address, o.refusal, i)
+			}
+		}
+	}
+}
+
+func TestAGrantIsComparedOnlyWithThoseThatShareItsTable(t *testing.T) {
+	kept := coverIndex{}
+	for i := range 100 {
+		c := &claim{position: i, covers: claims.Of(config.Grant).Covers(grantOn(t, "table", []string{fmt.Sprint("t", i)}, nil).normal)}
+		if others := kept.candidates(c.covers[0].Key(), c.covers[0].Parts); len(others) > 0 {
+			t.Fatalf("Grant %d is compared with %d others", i, len(others))
+		}
+		kept.add(c)
+	}
+}
