@@ -43,6 +43,13 @@ type Server struct {
 	// +kubebuilder:validation:Enum=disable;require;verify-ca;verify-full
 	// +kubebuilder:default=verify-full
 	SSLMode string `json:"sslMode,omitempty"`
+
+	// MaxConnections is the most connections that the provider opens through
+	// this config. By default it takes at most a third of the server's, and
+	// half of those that are free. The flag --max-server-connections caps both.
+	// +optional
+	// +kubebuilder:validation:Minimum=2
+	MaxConnections int32 `json:"maxConnections,omitempty"`
 }
 
 // Keys name keys of the credentials Secret, in place of the common spellings.

@@ -37,6 +37,8 @@ type PostgresOptions struct {
 	// SystemID, if set, has the server copied instead of initialised, which saves
 	// a second. Two servers with the same one are clones of each other.
 	SystemID uint64
+	// StandbyOf, if set, makes the server a standby that streams from that one.
+	StandbyOf *Postgres
 	// LabelProvider loads a security label provider named anon. It needs a C compiler.
 	LabelProvider bool
 }
@@ -72,9 +74,13 @@ func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres
 		stack: s, dir: s.path("postgres-" + strconv.Itoa(port)), settings: slices.Clone(o.Settings),
 	}
 	s.say("Starting %s on %s", o.Version.Name, address(port))
-	if o.SystemID != 0 {
+	switch {
+	case o.StandbyOf != nil:
+		pg.Password = o.StandbyOf.Password
+		err = pg.fill(ctx, "pg_basebackup", "--dbname", o.StandbyOf.URL("postgres"), "--write-recovery-conf", "--checkpoint", "fast")
+	case o.SystemID != 0:
 		err = pg.copyAs(ctx, o.SystemID)
-	} else {
+	default:
 		err = pg.initialise(ctx)
 	}
 	for name, data := range o.Files {
@@ -90,6 +96,11 @@ func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres
 }
 
 func (pg *Postgres) initialise(ctx context.Context) error {
+	return pg.fill(ctx, "initdb", "--username", Superuser, "--pwfile", "password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
+}
+
+// fill has a program make the data directory.
+func (pg *Postgres) fill(ctx context.Context, program string, args ...string) error {
 	// The server's user must be able to pass through the stack's folder.
 	if err := errors.Join(os.Chmod(pg.stack.Dir, 0o711), os.Mkdir(pg.dir, 0o700), giveToServer(pg.dir)); err != nil {
 		return err
@@ -97,9 +108,8 @@ func (pg *Postgres) initialise(ctx context.Context) error {
 	if err := pg.write("password", []byte(pg.Password)); err != nil {
 		return err
 	}
-	initdb := pg.asServer(exec.CommandContext(ctx, pg.Prefix.Bin("initdb"), "--pgdata", "data", "--no-sync",
-		"--username", Superuser, "--pwfile", "password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C"))
-	if out, err := initdb.CombinedOutput(); err != nil {
+	cmd := pg.asServer(exec.CommandContext(ctx, pg.Prefix.Bin(program), append(args, "--pgdata", "data", "--no-sync")...))
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil

@@ -17,6 +17,7 @@ const (
 	ProviderConfigNotFound Reason = "ProviderConfigNotFound"
 	DependencyNotFound     Reason = "DependencyNotFound"
 	InUse                  Reason = "InUse"
+	Blocked                Reason = "Blocked"
 
 	ServerUnreachable    Reason = "ServerUnreachable"
 	AuthenticationFailed Reason = "AuthenticationFailed"
@@ -32,6 +33,9 @@ const (
 	ServerChanged        Reason = "ServerChanged"
 	SecretNotOwned       Reason = "SecretNotOwned"
 	NamespaceUnreadable  Reason = "NamespaceUnreadable"
+	Standby              Reason = "Standby"
+	SlotLost             Reason = "SlotLost"
+	NoReplicaIdentity    Reason = "NoReplicaIdentity"
 	Failed               Reason = "Failed"
 
 	InvalidInput          Reason = "InvalidInput"
@@ -56,7 +60,7 @@ const (
 // Retry is how errors with this reason are retried.
 func (r Reason) Retry() Retry {
 	switch r {
-	case WaitingForReference, SecretNotFound, ProviderConfigNotFound, DependencyNotFound, InUse:
+	case WaitingForReference, SecretNotFound, ProviderConfigNotFound, DependencyNotFound, InUse, Blocked:
 		return Soon
 	case InvalidInput, InvalidProviderConfig, InvalidPolicy, Immutable, Protected:
 		return OnChange

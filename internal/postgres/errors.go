@@ -33,7 +33,15 @@ func Code(err error) string {
 func Denied(err error) bool { return Code(err) == codeInsufficientPrivilege }
 
 // Cancelled reports whether err says that a statement ran out of time, or its wait for a lock did.
-func Cancelled(err error) bool { return Code(err) == "57014" || Code(err) == "55P03" }
+func Cancelled(err error) bool { return Code(err) == "57014" || LockTimeout(err) }
+
+// LockTimeout reports whether err says that a statement gave up on a lock.
+func LockTimeout(err error) bool { return Code(err) == "55P03" }
+
+// Collided reports whether a statement failed only because another transaction was at the same object.
+func Collided(err error) bool {
+	return LockTimeout(err) || Code(err) == "40P01" || Code(err) == "XX000" && fault.ReasonOf(Classify(err)) == fault.ServerBusy
+}
 
 // undefined are the SQLSTATEs for a name that does not exist.
 var undefined = []string{"3D000", "3F000", "42704", "42P01", "42703", "42883", "58P01"}

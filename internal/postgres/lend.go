@@ -42,8 +42,10 @@ func (s *Session) Lend(ctx context.Context, database string, path SearchPath) (*
 // reset is DISCARD ALL, except that it keeps our prepared statements, whose
 // planning would otherwise be paid for after each loan. It ends by selecting
 // any that the borrower prepared.
-const reset = `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
-	` + ourSettings + `; SELECT pg_advisory_unlock_all(); SELECT FROM pg_prepared_statements WHERE from_sql`
+func (l *Lent) reset() string {
+	return `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
+	` + l.CustomData()[preparation].(string) + `; SELECT pg_advisory_unlock_all(); SELECT FROM pg_prepared_statements WHERE from_sql`
+}
 
 // Return resets the connection and puts it back. If anything of the borrower's
 // could be left in it, it is closed instead.
@@ -51,7 +53,7 @@ func (l *Lent) Return(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
 	if l.TxStatus() == 'I' {
-		if results, err := l.Exec(ctx, reset).ReadAll(); err == nil && len(results[len(results)-1].Rows) == 0 {
+		if results, err := l.Exec(ctx, l.reset()).ReadAll(); err == nil && len(results[len(results)-1].Rows) == 0 {
 			l.release()
 			return
 		}

@@ -16,12 +16,20 @@ import (
 // evictEvery is how often a login that waits for a place looks for an idle connection.
 const evictEvery = 20 * time.Millisecond
 
-var errCrowded = errors.New("all connections that --max-server-connections allows are in use; look for a lock or an overloaded server")
+var errCrowded = errors.New("all of the provider's connections to the server are in use; look for a lock or an overloaded server, or raise maxConnections in the config")
 
 // A host has the connection limits of one address, for all configs that use it.
 // Residents are connections to a config's own database, and visitors are all
 // others. Opening a visitor needs a resident, so each sort has places of its own.
 type host struct{ residents, visitors *quota }
+
+func newHost(size int32) *host {
+	if size < 2*leastShare {
+		both := newQuota(size)
+		return &host{residents: both, visitors: both}
+	}
+	return &host{residents: newQuota(size / 2), visitors: newQuota(size / 2)}
+}
 
 func (*host) Alive() bool { return true }
 func (*host) Stop()       {}
@@ -30,14 +38,11 @@ func (*host) Stop()       {}
 type quota struct {
 	places  chan struct{}
 	size    int32
-	idle    time.Duration
 	waiting atomic.Int32
 	pools   sync.Map
 }
 
-func newQuota(size int32, idle time.Duration) *quota {
-	return &quota{places: make(chan struct{}, size), size: size, idle: idle}
-}
+func newQuota(size int32) *quota { return &quota{places: make(chan struct{}, size), size: size} }
 
 // dialer opens one connection, and counts its place in held. pgx also sends cancel
 // requests through it while that connection is open. Those need no place, or
@@ -120,7 +125,13 @@ type pool struct {
 	held atomic.Int32
 }
 
-func (q *quota) newPool(ctx context.Context, settings Settings, size int32, life time.Duration) (*pool, error) {
+// A shape says how many connections a pool has at most, and for how long.
+type shape struct {
+	size       int32
+	idle, life time.Duration
+}
+
+func (q *quota) newPool(ctx context.Context, settings Settings, ours string, s shape) (*pool, error) {
 	c, err := pgxpool.ParseConfig("sslmode=disable")
 	if err != nil {
 		return nil, err
@@ -133,8 +144,8 @@ func (q *quota) newPool(ctx context.Context, settings Settings, size int32, life
 		c.DialFunc = q.dialer(&p.held)
 		return nil
 	}
-	c.AfterConnect = prepare
-	c.MaxConns, c.MaxConnLifetime, c.MaxConnIdleTime, c.HealthCheckPeriod = size, life, q.idle, max(q.idle/4, time.Millisecond)
+	c.AfterConnect = func(ctx context.Context, c *pgx.Conn) error { return prepare(ctx, c, ours) }
+	c.MaxConns, c.MaxConnLifetime, c.MaxConnIdleTime, c.HealthCheckPeriod = s.size, s.life, s.idle, max(s.idle/4, time.Millisecond)
 	if p.Pool, err = pgxpool.NewWithConfig(ctx, c); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func listen(t *testing.T) net.Listener {
 
 func TestAQuotaBoundsConcurrentDials(t *testing.T) {
 	const size = 3
-	q, address := newQuota(size, 0), listen(t).Addr().String()
+	q, address := newQuota(size), listen(t).Addr().String()
 	var open atomic.Int32
 	var dials errgroup.Group
 	for range 40 {
@@ -48,7 +48,7 @@ func TestAQuotaBoundsConcurrentDials(t *testing.T) {
 }
 
 func TestAPlaceIsFreedExactlyOnce(t *testing.T) {
-	q, address, closed := newQuota(1, 0), listen(t).Addr().String(), listen(t)
+	q, address, closed := newQuota(1), listen(t).Addr().String(), listen(t)
 	_ = closed.Close()
 	if _, err := q.dialer(new(atomic.Int32))(t.Context(), "tcp", closed.Addr().String()); err == nil || len(q.places) > 0 {
 		t.Fatalf("a refused dial gave %v, and holds %d places", err, len(q.places))
@@ -74,7 +74,7 @@ func TestAPlaceIsFreedExactlyOnce(t *testing.T) {
 
 func TestARequestToCancelNeedsNoPlace(t *testing.T) {
 	var held atomic.Int32
-	dial, address := newQuota(1, 0).dialer(&held), listen(t).Addr().String()
+	dial, address := newQuota(1).dialer(&held), listen(t).Addr().String()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for range 2 {
@@ -88,9 +88,9 @@ func TestARequestToCancelNeedsNoPlace(t *testing.T) {
 
 func TestWaitingForAnotherPoolsPlaceIsCrowding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := newQuota(1, time.Minute)
+		q := newQuota(1)
 		q.places <- struct{}{}
-		p, err := q.newPool(t.Context(), Settings{Host: "127.0.0.1", Port: 1, SSLMode: "disable"}, 1, time.Hour)
+		p, err := q.newPool(t.Context(), Settings{Host: "127.0.0.1", Port: 1, SSLMode: "disable"}, ourSettings(0), shape{size: 1, idle: time.Minute, life: time.Hour})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -72,7 +72,7 @@ func (s *Session) Barred(ctx context.Context, roles ...string) ([]string, error)
 
 // lacking returns the ordinary roles that meet a condition, and whose rights the admin lacks.
 func (s *Session) lacking(ctx context.Context, condition string, roles []string) ([]string, error) {
-	if s.Superuser || len(roles) == 0 {
+	if s.Superuser || s.Standby || len(roles) == 0 {
 		return nil, nil
 	}
 	rights := "MEMBER"

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -19,18 +20,35 @@ const (
 	visitLife = 2 * time.Second
 )
 
-// Servers shares connections among all users of equal Settings.
-type Servers struct {
-	connections int32
-	idle        time.Duration
-	hosts       *sharedpool.Pool[*host]
-	servers     *sharedpool.Pool[*server]
+// Limits hold for all servers.
+type Limits struct {
+	// Connections is the most to one address, however large its server is.
+	Connections int32
+	// Idle is how long an unused connection is kept.
+	Idle time.Duration
+	// LockWait is how long a statement may wait for a lock, or 0 for ever.
+	LockWait time.Duration
 }
 
-// NewServers keeps at most that many connections to each address, half of them
-// for the settings' own databases, and closes those that were unused for idle.
-func NewServers(connections int32, idle time.Duration) *Servers {
-	return &Servers{connections: connections, idle: idle, hosts: sharedpool.NewPool[*host](idle), servers: sharedpool.NewPool[*server](idle)}
+// Servers shares connections among all users of equal Settings.
+type Servers struct {
+	limits  Limits
+	shares  shares
+	hosts   *sharedpool.Pool[*host]
+	servers *sharedpool.Pool[*server]
+}
+
+// NewServers returns servers that have no connection yet.
+func NewServers(l Limits) *Servers {
+	return &Servers{
+		limits: l, shares: shares{byAddress: map[string]measurement{}},
+		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle),
+	}
+}
+
+// size is how many connections the settings' server gets now.
+func (s *Servers) size(settings Settings) int32 {
+	return min(s.limits.Connections, cmp.Or(settings.MaxConnections, s.shares.of(settings.Address())))
 }
 
 // Close ends all connections.
@@ -53,11 +71,15 @@ func (s *Servers) Use(ctx context.Context, source string, settings Settings, fn 
 	var info Info
 	conn, done, err := srv.pool.acquire(ctx)
 	if err == nil {
-		info, err = srv.info(ctx, conn)
+		info, err = s.info(ctx, srv, conn)
 		done()
 	}
 	if err := srv.answered(ctx, err); err != nil {
 		return err
+	}
+	if info.Connections != srv.size {
+		release()
+		return s.Use(ctx, source, settings, fn) // with pools of the new size
 	}
 	return fn(&Session{Querier: srv.pool, Info: info, server: srv})
 }
@@ -69,8 +91,8 @@ func (s *Servers) Check(ctx context.Context, source string, settings Settings) (
 		return info, err
 	}
 	defer release()
-	err = visit(ctx, srv.visitor(), func(conn *pgx.Conn) (err error) {
-		info, err = srv.info(ctx, conn)
+	err = srv.visit(ctx, settings.Database, func(conn *pgx.Conn) (err error) {
+		info, err = s.info(ctx, srv, conn)
 		return err
 	})
 	return info, srv.answered(ctx, err)
@@ -83,12 +105,12 @@ func (s *Servers) Visit(ctx context.Context, source string, settings Settings, d
 		return err
 	}
 	defer release()
-	c := srv.visitor()
-	c.Database = database
-	return visit(ctx, c, fn)
+	return srv.visit(ctx, database, fn)
 }
 
-func visit(ctx context.Context, c *pgx.ConnConfig, fn func(*pgx.Conn) error) error {
+func (s *server) visit(ctx context.Context, database string, fn func(*pgx.Conn) error) error {
+	c := s.visitor()
+	c.Database = database
 	// Nothing is asked twice, and so the planner gets to see the arguments.
 	c.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, c)
@@ -96,7 +118,7 @@ func visit(ctx context.Context, c *pgx.ConnConfig, fn func(*pgx.Conn) error) err
 		return err
 	}
 	defer conn.Close(ctx)
-	if err := prepare(ctx, conn); err != nil {
+	if err := prepare(ctx, conn, s.ours); err != nil {
 		return err
 	}
 	return fn(conn)
@@ -104,7 +126,10 @@ func visit(ctx context.Context, c *pgx.ConnConfig, fn func(*pgx.Conn) error) err
 
 // A server is a host as one admin reaches it.
 type server struct {
-	settings  Settings
+	settings Settings
+	// ours is the SQL that prepares each connection, and size the host's limit.
+	ours      string
+	size      int32
 	host      *host
 	leaveHost func()
 	// pool serves the settings' own database, and visits the others.
@@ -124,20 +149,32 @@ type silence struct {
 	err error
 }
 
+// sized is the key of what must be replaced when the limit on connections changes.
+type sized[T Settings | string] struct {
+	Of   T
+	Size int32
+}
+
 func (s *Servers) server(ctx context.Context, source string, settings Settings) (*server, func(), error) {
-	return s.servers.Get(ctx, source, settings, func(ctx context.Context) (*server, error) {
-		h, leave, err := s.hosts.Get(ctx, settings.Address(), settings.Address(), func(context.Context) (*host, error) {
-			return &host{residents: newQuota(s.connections/2, s.idle), visitors: newQuota(s.connections/2, visitIdle)}, nil
-		})
+	size := s.size(settings)
+	return s.servers.Get(ctx, source, sized[Settings]{settings, size}, func(ctx context.Context) (*server, error) {
+		h, leave, err := s.hosts.Get(ctx, source, sized[string]{settings.Address(), size}, func(context.Context) (*host, error) { return newHost(size), nil })
 		if err != nil {
 			return nil, err
 		}
-		own, err := h.residents.newPool(ctx, settings, h.residents.size, time.Hour)
-		if err != nil {
+		srv := &server{
+			settings: settings, ours: ourSettings(s.limits.LockWait), size: size, host: h, leaveHost: leave,
+			visits: sharedpool.NewPool[*pool](visitIdle), joining: semaphore.New(1),
+		}
+		own := shape{size: h.residents.size, idle: s.limits.Idle, life: time.Hour}
+		if size < roomyShare {
+			own.idle = min(own.idle, time.Second)
+		}
+		if srv.pool, err = h.residents.newPool(ctx, settings, srv.ours, own); err != nil {
 			leave()
 			return nil, err
 		}
-		return &server{settings: settings, host: h, leaveHost: leave, pool: own, visits: sharedpool.NewPool[*pool](visitIdle), joining: semaphore.New(1)}, nil
+		return srv, nil
 	})
 }
 
@@ -168,16 +205,3 @@ func (s *server) answered(ctx context.Context, err error) error {
 	}
 	return explained
 }
-
-// prepare overrides the settings that a database's owner could use to change
-// what our statements mean, or how values are printed. On Linux it also has the
-// server notice when we hang up, so that no backend goes on waiting for a lock.
-func prepare(ctx context.Context, c *pgx.Conn) error {
-	_, err := c.Exec(ctx, ourSettings)
-	return err
-}
-
-const ourSettings = `SET search_path = pg_catalog, pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO';
-		SET statement_timeout = 0; SET idle_session_timeout = 0; SET default_transaction_read_only = off;
-		SET quote_all_identifiers = off; SET jit = off;
-		SELECT set_config('client_connection_check_interval', '1s', false) WHERE version() ~ 'linux'`

@@ -29,6 +29,8 @@ type Session struct {
 	Querier
 	Info
 	server *server
+	// watched, if set, learns of each connection that the session takes.
+	watched *backends
 }
 
 // Settings are what the session's server was reached with.
@@ -36,7 +38,7 @@ func (s *Session) Settings() Settings { return s.server.settings }
 
 // In calls fn with a session in the named database, or in this one for "".
 func (s *Session) In(ctx context.Context, database string, fn func(*Session) error) error {
-	if s.isHome(database) {
+	if s.isHome(database) && s.watched == nil {
 		return fn(s)
 	}
 	conn, release, err := s.acquire(ctx, database)
@@ -55,20 +57,20 @@ func (s *Session) isHome(database string) bool {
 func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, release func(), err error) {
 	settings, from, leavePool := s.server.settings, s.server.pool, func() {}
 	if !s.isHome(database) {
-		var closed bool
-		if closed, err = s.awaitUnlocked(ctx, database); err != nil {
+		var d door
+		if d, err = s.awaitUnlocked(ctx, database); err != nil {
 			return nil, nil, err
 		}
 		settings.Database = database
-		from, leavePool, err = s.server.visits.Get(ctx, database, database, func(ctx context.Context) (*pool, error) {
-			// If one database is stuck, most places remain for the others. Terraform can need two at once.
-			visitors := s.server.host.visitors
-			return visitors.newPool(ctx, settings, max(visitors.size/3, 2), visitLife)
+		visitors := s.server.host.visitors
+		size := d.share(visitors.size)
+		from, leavePool, err = s.server.visits.Get(ctx, database, sized[string]{database, size}, func(ctx context.Context) (*pool, error) {
+			return visitors.newPool(ctx, settings, s.server.ours, shape{size: size, idle: visitIdle, life: visitLife})
 		})
 		if err != nil {
 			return nil, nil, err
 		}
-		if closed {
+		if d.closed {
 			from.Reset() // A connection from before it was closed must not be a way in.
 		}
 	}
@@ -77,7 +79,9 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, re
 		leavePool()
 		return nil, nil, loginError(settings, err)
 	}
+	unwatch := s.watched.add(conn.PgConn().PID())
 	return conn, func() {
+		unwatch()
 		giveBack()
 		leavePool()
 	}, nil
@@ -89,19 +93,35 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, re
 const LockedDatabases = `SELECT objid FROM pg_locks
 	WHERE locktype = 'object' AND classid = 'pg_database'::regclass AND mode IN ('ShareLock', 'AccessExclusiveLock')`
 
+// A door is how a database takes connections. Its limit is -1 for none.
+type door struct {
+	closed bool
+	limit  int32
+}
+
+// share is how many of our places the database gets. If it is stuck, most remain
+// for the others. Of its own limit, most remains for the application.
+func (d door) share(places int32) int32 {
+	share := max(places/3, leastShare)
+	if d.limit >= 0 {
+		return min(share, max(d.limit/3, 1))
+	}
+	return share
+}
+
 // awaitUnlocked looks before a login, which would hang on a locked database, and
-// fill the server's log for one that is absent. Closed is set if it takes no connections.
-func (s *Session) awaitUnlocked(ctx context.Context, database string) (closed bool, err error) {
+// fill the server's log for one that is absent.
+func (s *Session) awaitUnlocked(ctx context.Context, database string) (d door, err error) {
 	for start := time.Now(); time.Since(start) < ConnectTimeout; time.Sleep(100 * time.Millisecond) {
 		var locked bool
-		err := s.QueryRow(ctx, `SELECT oid IN (`+LockedDatabases+`), NOT datallowconn FROM pg_database WHERE datname = $1`, database).Scan(&locked, &closed)
+		err := s.QueryRow(ctx, `SELECT oid IN (`+LockedDatabases+`), NOT datallowconn, datconnlimit FROM pg_database WHERE datname = $1`, database).Scan(&locked, &d.closed, &d.limit)
 		if errors.Is(err, pgx.ErrNoRows) {
-			return false, ErrNoDatabase
+			return d, ErrNoDatabase
 		} else if !locked {
-			return closed, err
+			return d, err
 		}
 	}
-	return false, fault.ServerBusy.Errorf("database %s is being copied, moved or dropped; retrying", Ident(database))
+	return d, fault.ServerBusy.Errorf("database %s is being copied, moved or dropped; retrying", Ident(database))
 }
 
 // Exists reports whether a query returns a row.

@@ -31,6 +31,8 @@ type Settings struct {
 	SSLMode string
 	// CA, Cert and Key are PEM, and optional.
 	CA, Cert, Key []byte
+	// MaxConnections, unless it is 0, takes the place of the share that the server's size would give.
+	MaxConnections int32
 }
 
 // Address is host:port.

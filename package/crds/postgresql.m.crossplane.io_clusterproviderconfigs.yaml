@@ -152,6 +152,14 @@ spec:
               host:
                 description: Host name or IP address of the server.
                 type: string
+              maxConnections:
+                description: |-
+                  MaxConnections is the most connections that the provider opens through
+                  this config. By default it takes at most a third of the server's, and
+                  half of those that are free. The flag --max-server-connections caps both.
+                format: int32
+                minimum: 2
+                type: integer
               port:
                 description: Port of the server. Without one here or in the Secret,
                   it is 5432.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 
@@ -16,6 +17,8 @@ var (
 	// Provider is the provider that was started last.
 	Provider *stack.Process
 
+	// usual are the flags of each provider that this package starts.
+	usual = []string{"--drift-interval=0"}
 	// kubeconfig, if set, takes the place of the stack's for the provider.
 	kubeconfig string
 	// unusual is set while the provider is stopped, or has the flags or rights of some test.
@@ -25,6 +28,12 @@ var (
 	providerIsDue bool
 	starting      sync.Mutex
 )
+
+// WaitingForLocks is a setup for a package whose tests hold a lock to keep an operation running.
+func WaitingForLocks(context.Context) error {
+	usual = append(usual, "--lock-timeout=0")
+	return nil
+}
 
 func startIfDue(t *testing.T) {
 	t.Helper()
@@ -45,7 +54,7 @@ func startProvider(t *testing.T, args ...string) {
 	if kubeconfig != "" {
 		env = append(env, "KUBECONFIG="+kubeconfig)
 	}
-	p, err := Local.StartProvider(context.Background(), stack.Provider{Binary: Binary, Args: append([]string{"--drift-interval=0"}, args...), Env: env})
+	p, err := Local.StartProvider(context.Background(), stack.Provider{Binary: Binary, Args: slices.Concat(usual, args), Env: env})
 	if p != nil {
 		Provider = p
 	}

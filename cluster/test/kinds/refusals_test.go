@@ -82,7 +82,7 @@ func TestARefusedGrantTakesNothingBack(t *testing.T) {
 
 func TestAnOperationThatWaitsTooLongIsEnded(t *testing.T) {
 	f := harness.Alone(t, harness.Setting{})
-	harness.RestartProvider(t, "--operation-timeout=3s")
+	harness.RestartProvider(t, "--operation-timeout=3s", "--lock-timeout=0")
 	release := f.Hold("CREATE ROLE r")
 	u := f.Failing(f.Create("Role", "r", ""), "Interrupted", "deadline exceeded")
 	release()

@@ -123,7 +123,7 @@ func Parallel(t *testing.T, s Setting) *Fixture {
 	lender, err := relay.Listen(t.Context())
 	f.Must(err)
 	f.engine = converge.Engine{
-		Servers: postgres.NewServers(16, time.Minute), Relay: lender, Locks: semaphore.New(1), Writers: semaphore.New(1),
+		Servers: postgres.NewServers(postgres.Limits{Connections: 16, Idle: time.Minute, LockWait: 500 * time.Millisecond}), Relay: lender, Locks: semaphore.New(1), Writers: semaphore.New(1),
 		Plugins: plugin.NewPool(pluginPath, plugin.Timeouts{Call: pgtest.Patience, Grace: time.Second}, time.Minute, 2),
 	}
 	t.Cleanup(func() {
@@ -168,6 +168,15 @@ func (f *Fixture) NewPublisher() (publisher *pgtest.Server, conninfo string) {
 	f.Helper()
 	s := pgtest.Start(f.T, local, stack.PostgresOptions{})
 	return &s, s.AddStock()
+}
+
+// Standby is the same fixture, on a new standby of its server.
+func (f *Fixture) Standby() *Fixture {
+	f.Helper()
+	standby := *f
+	standby.Server = pgtest.Start(f.T, local, stack.PostgresOptions{StandbyOf: f.PG})
+	standby.Admin.Port = uint16(standby.PG.Port) //nolint:gosec // It is a port.
+	return &standby
 }
 
 // AsAdmin runs statements as the role that the engine logs in with.

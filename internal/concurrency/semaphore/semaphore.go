@@ -10,7 +10,12 @@ import (
 type Semaphore struct {
 	limit  int
 	mu     sync.Mutex
-	byName map[string]*counter
+	byName map[key]*counter
+}
+
+type key struct {
+	name  string
+	limit int
 }
 
 type counter struct {
@@ -19,7 +24,7 @@ type counter struct {
 }
 
 // New returns a semaphore that lets in limit callers for each name. A limit of 1 is a lock.
-func New(limit int) *Semaphore { return &Semaphore{limit: limit, byName: map[string]*counter{}} }
+func New(limit int) *Semaphore { return &Semaphore{limit: limit, byName: map[key]*counter{}} }
 
 // Do takes a slot for each name, calls fn, and gives the slots back. Callers that share
 // several names must list them in the same order, or they can deadlock.
@@ -27,31 +32,37 @@ func (s *Semaphore) Do(ctx context.Context, names []string, fn func() error) err
 	if len(names) == 0 {
 		return fn()
 	}
-	c := s.join(names[0])
-	defer s.leave(names[0], c)
+	return s.DoAmong(ctx, names[0], s.limit, func() error { return s.Do(ctx, names[1:], fn) })
+}
+
+// DoAmong is Do for one name that has a lower limit of its own. Callers that give different limits do not count each other.
+func (s *Semaphore) DoAmong(ctx context.Context, name string, limit int, fn func() error) error {
+	k := key{name, min(limit, s.limit)}
+	c := s.join(k)
+	defer s.leave(k, c)
 	select {
 	case c.slots <- struct{}{}:
 		defer func() { <-c.slots }()
-		return s.Do(ctx, names[1:], fn)
+		return fn()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (s *Semaphore) join(name string) *counter {
+func (s *Semaphore) join(k key) *counter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byName[name] == nil {
-		s.byName[name] = &counter{slots: make(chan struct{}, s.limit)}
+	if s.byName[k] == nil {
+		s.byName[k] = &counter{slots: make(chan struct{}, k.limit)}
 	}
-	s.byName[name].users++
-	return s.byName[name]
+	s.byName[k].users++
+	return s.byName[k]
 }
 
-func (s *Semaphore) leave(name string, c *counter) {
+func (s *Semaphore) leave(k key, c *counter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.users--; c.users == 0 {
-		delete(s.byName, name)
+		delete(s.byName, k)
 	}
 }

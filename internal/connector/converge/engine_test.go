@@ -51,7 +51,7 @@ func newFixture(t *testing.T) fixture {
 
 	// The limits are the provider's defaults.
 	f.Engine = converge.Engine{
-		Servers: postgres.NewServers(32, time.Minute), Locks: semaphore.New(1), Writers: semaphore.New(6),
+		Servers: postgres.NewServers(postgres.Limits{Connections: 32, Idle: time.Minute}), Locks: semaphore.New(1), Writers: semaphore.New(6),
 		Plugins: plugin.NewPool(path, plugin.Timeouts{Call: time.Minute, Grace: time.Minute}, time.Minute, 16),
 	}
 	f.Relay, err = relay.Listen(t.Context())

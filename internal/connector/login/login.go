@@ -163,7 +163,7 @@ func (r Resolver) settings(ctx context.Context, w requeue.Waiter, spec connectio
 	if err != nil {
 		return s, fmt.Errorf("%s %w", subject, err)
 	}
-	s.SSLMode = spec.SSLMode
+	s.SSLMode, s.MaxConnections = spec.SSLMode, spec.MaxConnections
 	return s, r.addCertificates(ctx, w, spec, &s)
 }
 

@@ -30,9 +30,10 @@ type flags struct {
 	MaxReconcileRate        int           `default:"100" help:"Most reconciles a second, with a burst of ten times that."`
 	MaxConcurrentReconciles int           `default:"8" help:"Most reconciles at once for each kind and config."`
 	MaxServerWrites         int32         `default:"6" help:"Most changes at once on one server."`
-	MaxServerConnections    int32         `default:"32" help:"Most connections to one host and port, those of the plugin included."`
+	MaxServerConnections    int32         `default:"32" help:"Most connections to one host and port, however large its server is."`
 	MaxPluginProcesses      int           `default:"16" help:"Most processes of the Terraform provider."`
 	OperationTimeout        time.Duration `default:"30m" help:"Longest that a create, update or delete may take."`
+	LockTimeout             time.Duration `default:"500ms" help:"Longest that a statement waits for a lock before it gives way, or 0 for no limit."`
 	IdleTimeout             time.Duration `default:"30s" help:"How long unused plugin processes and connections are kept."`
 	ShutdownGracePeriod     time.Duration `default:"25s" help:"How long running operations may go on after SIGTERM."`
 
@@ -67,6 +68,9 @@ func (f *flags) Validate() error {
 	}
 	if f.DriftInterval < 0 {
 		return errors.New("--drift-interval cannot be negative")
+	}
+	if f.LockTimeout != 0 && (f.LockTimeout < time.Millisecond || f.LockTimeout > 24*time.Hour) {
+		return errors.New("--lock-timeout must be 0, or from 1ms to 24h")
 	}
 	// The connections are split in half, between the configs' own databases and all others.
 	// Each half must have room for a read while all writes wait.

@@ -66,7 +66,7 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 		return managed.Options{}, err
 	}
 	plugins := plugin.NewPool(f.TerraformProviderPath, pluginTimeouts, f.IdleTimeout, f.MaxPluginProcesses)
-	servers := postgres.NewServers(f.MaxServerConnections, f.IdleTimeout)
+	servers := postgres.NewServers(postgres.Limits{Connections: f.MaxServerConnections, Idle: f.IdleTimeout, LockWait: f.LockTimeout})
 	logins := login.Resolver{Client: mgr.GetClient(), Secrets: secretCache}
 	scans := watcher.New(f.DriftInterval, servers, logins, waiters)
 	if err := mgr.Add(scans); err != nil {

@@ -46,7 +46,7 @@ const password = "token"
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
 	r, err := relay.Listen(t.Context())
-	f := fixture{T: t, relay: r, servers: postgres.NewServers(2, time.Minute)}
+	f := fixture{T: t, relay: r, servers: postgres.NewServers(postgres.Limits{Connections: 2, Idle: time.Minute})}
 	f.must(err)
 	t.Cleanup(func() {
 		f.servers.Close()

@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// askEvery is how often a running write is checked for a wait. Most end before the first time.
+const askEvery = 150 * time.Millisecond
+
+// Described is the SQL that names the session in the row a of pg_stat_activity.
+// It uses only what every role may see, and nothing that changes with time.
+const Described = `concat('session ', a.pid, ' (', concat_ws(', ', 'role ' || a.usename, 'database ' || a.datname, 'application ' || nullif(a.application_name, '')), ')')`
+
+// backends are the server's processes that work for one write.
+type backends struct{ pids sync.Map }
+
+func (b *backends) add(pid uint32) (remove func()) {
+	if b == nil {
+		return func() {}
+	}
+	b.pids.Store(pid, nil)
+	return func() { b.pids.Delete(pid) }
+}
+
+// Watching calls fn with a session whose waits for locks are watched. It returns
+// who else held the last lock that was waited for, as a timeout does not say.
+func (s *Session) Watching(ctx context.Context, fn func(*Session)) (blockers []string) {
+	watched := &Session{Querier: s.Querier, Info: s.Info, server: s.server, watched: &backends{}}
+	// A query that is cancelled would cost its connection, so one that has begun may finish.
+	ended, found := make(chan struct{}), make(chan []string, 1)
+	go func() {
+		var last []string
+		for {
+			select {
+			case <-ended:
+				found <- last
+				return
+			case <-time.After(askEvery):
+				if now := s.blockersOf(ctx, watched.watched); len(now) > 0 {
+					last = now
+				}
+			}
+		}
+	}()
+	func() {
+		defer close(ended)
+		fn(watched)
+	}()
+	return <-found
+}
+
+func (s *Session) blockersOf(ctx context.Context, b *backends) []string {
+	var pids []uint32
+	for pid := range b.pids.Range {
+		pids = append(pids, pid.(uint32))
+	}
+	if len(pids) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// Without an answer, the error just names nobody.
+	blockers, _ := s.Strings(ctx, `
+		SELECT DISTINCT CASE WHEN blocker = 0 THEN 'a prepared transaction' ELSE `+Described+` END
+		FROM unnest($1::int[]) ours, unnest(pg_blocking_pids(ours)) blocker LEFT JOIN pg_stat_activity a ON a.pid = blocker
+		WHERE blocker = 0 OR (a.application_name, a.usename) IS DISTINCT FROM ($2, session_user) ORDER BY 1 LIMIT 3`, pids, ApplicationName)
+	return blockers
+}
