@@ -20,7 +20,7 @@ RACE := ./internal/connector/... ./internal/concurrency/... ./internal/terraform
 RACE_FEATURES ?= concurrency
 
 # These run the provider's binary. The longest come first, so that none is left to run alone.
-CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle hooks tenancy ...) ./cluster/compat/takeover
+CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle hooks tenancy live ...) ./cluster/compat/takeover
 
 # make lint runs go vet.
 TEST := go test -count=1 -vet=off -timeout=30m

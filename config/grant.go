@@ -14,7 +14,7 @@ var grantTypes = []string{
 
 // Grant is postgresql_grant.
 var Grant = &kind.Kind{
-	Name: "Grant", Plural: "grants", Resource: "postgresql_grant", Access: true,
+	Name: "Grant", Plural: "grants", Resource: "postgresql_grant", Access: true, Spans: true,
 	Doc: "A Grant sets the privileges that one role has on existing objects.",
 	Fields: []kind.Field{
 		granteeField,

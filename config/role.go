@@ -15,24 +15,28 @@ var Role = &kind.Kind{
 		{Name: "login", Reach: kind.Harmless, Doc: "Whether the role may log in. Defaults to false."},
 		{Name: "password", Reach: kind.Harmless, Is: kind.Secret, Doc: "Secret key that holds the password, byte for byte. Without it, a login that this resource creates " +
 			"gets a generated password in its connection Secret, and any other role keeps the one it has."},
+		{Name: kind.PasswordIsVerifier, Reach: kind.Harmless, Type: kind.Bool, Doc: "Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. " +
+			"The connection Secret then has no password. Defaults to false."},
 		{Name: "superuser", Reach: kind.Power("make a superuser"), Doc: "Whether the role bypasses all permission checks. Defaults to false."},
 		{Name: "create_database", Reach: kind.Power("let a role create databases"), Doc: "Whether the role may create databases. Defaults to false."},
 		{Name: "create_role", Reach: kind.Power("let a role create roles"), Doc: "Whether the role may create roles. Defaults to false."},
-		{Name: "inherit", Reach: kind.Harmless, Doc: "Whether the role has the privileges of the roles that it is a member of. Defaults to true."},
+		{Name: "inherit", Reach: kind.Harmless, Is: kind.Kept, Doc: "Whether the role has the privileges of the roles that it is a member of. Defaults to true."},
 		{Name: "replication", Reach: kind.Power("let a role stream the whole server's WAL"), Doc: "Whether the role may stream WAL and manage slots. Defaults to false."},
 		{Name: "bypass_row_level_security", Reach: kind.Power("let a role bypass row-level security"), Doc: "Whether the role bypasses row-level security. Defaults to false."},
-		{Name: "connection_limit", Reach: kind.Harmless, Doc: "Most connections at once. Defaults to -1, for no limit."},
+		{Name: "connection_limit", Reach: kind.Harmless, Is: kind.Kept, Doc: "Most connections at once. Defaults to -1, for no limit."},
 		{
-			Name: "valid_until", Reach: kind.Harmless, Format: format(64, `^((?i)-?infinity|\d{4}-\d\d-\d\d([Tt ].*)?)$`, syntax.TimeForms),
+			Name: "valid_until", Reach: kind.Harmless, Is: kind.Kept, Format: format(64, `^((?i)-?infinity|\d{4}-\d\d-\d\d([Tt ].*)?)$`, syntax.TimeForms),
 			Doc: "When the password expires: a date or an RFC 3339 time, in UTC unless it has a zone. Defaults to infinity.",
 		},
 		{Name: "roles", Reach: kind.Checked, Is: kind.Remembered, Format: identifier, Ref: aRole, Doc: "Roles that this one is a member of. If set, other memberships are revoked, " +
 			"except those that a GrantRole manages. If left out, memberships are left alone."},
 		{Name: "search_path", Reach: kind.Harmless, Format: identifier, Ref: anywhere(aSchema), Doc: "Schemas to look for names in, in order. Defaults to the server's."},
-		{Name: "statement_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a statement may run. Defaults to 0, for the server's setting."},
-		{Name: "idle_in_transaction_session_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting."},
+		{Name: "statement_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a statement may run. Defaults to 0, for the server's setting. For no limit whatever that is, use settings."},
+		{Name: "idle_in_transaction_session_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings."},
 		{Name: "assume_role", Reach: kind.OwnRole, Format: identifier, Ref: aRole, Doc: "Role to switch to at login, which then owns what the login creates. It needs a membership."},
 		settingsField("role"),
+		{Name: "roles_not_inherited", Is: kind.Status | kind.Kept, Type: kind.List, Doc: "Those of roles whose membership is WITH INHERIT FALSE. A repair keeps it so."},
+		{Name: "roles_not_settable", Is: kind.Status | kind.Kept, Type: kind.List, Doc: "Those of roles whose membership is WITH SET FALSE. A repair keeps it so."},
 		// Otherwise a SECURITY DEFINER function of the role would come to run as the admin.
 		{Name: "skip_reassign_owned", Reach: kind.Power("hand a role's objects to the admin"), Is: kind.OnDelete, Doc: "Whether objects and privileges of the role block its deletion. Defaults to true. " +
 			"If false, what it owns in the config's database, and its databases, go to the admin."},

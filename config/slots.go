@@ -15,7 +15,7 @@ var slotStatus = []kind.Field{
 
 // ReplicationSlot is postgresql_replication_slot.
 var ReplicationSlot = &kind.Kind{
-	Name: "ReplicationSlot", Plural: "replicationslots", Resource: "postgresql_replication_slot", NameField: "name",
+	Name: "ReplicationSlot", Plural: "replicationslots", Resource: "postgresql_replication_slot", NameField: "name", Irreplaceable: true,
 	Doc: "A ReplicationSlot keeps a database's changes until a logical consumer has read them. Without a consumer it fills the disk.",
 	Fields: append([]kind.Field{
 		nameField("slot", slotName, kind.Checked),
@@ -27,7 +27,7 @@ var ReplicationSlot = &kind.Kind{
 
 // PhysicalReplicationSlot is postgresql_physical_replication_slot.
 var PhysicalReplicationSlot = &kind.Kind{
-	Name: "PhysicalReplicationSlot", Plural: "physicalreplicationslots", Resource: "postgresql_physical_replication_slot", NameField: "name",
+	Name: "PhysicalReplicationSlot", Plural: "physicalreplicationslots", Resource: "postgresql_physical_replication_slot", NameField: "name", Irreplaceable: true,
 	Doc:     "A PhysicalReplicationSlot keeps WAL for a standby, from when the standby first connects. If the standby stays away, it fills the disk.",
 	Fields:  append([]kind.Field{nameField("slot", slotName, kind.Checked)}, slotStatus...),
 	Columns: []string{"active", "retained_wal_bytes"},

@@ -17,8 +17,9 @@ import (
 
 // The annotations that the connector reads.
 const (
-	AnnotationAdopt = converge.AnnotationAdopt
-	AnnotationClaim = "postgresql.crossplane.io/claim"
+	AnnotationAdopt    = converge.AnnotationAdopt
+	AnnotationRecreate = converge.AnnotationRecreate
+	AnnotationClaim    = "postgresql.crossplane.io/claim"
 )
 
 // An Origin is how a resource came by its object.
@@ -48,6 +49,12 @@ type Claim struct {
 	// Objects has the Key and Remembered fields of each spec that may have
 	// left something on the server, the current one last.
 	Objects []kind.Values `json:"objects,omitempty"`
+	// Seen has what the spec leaves out and a repair must put back, as it was last seen.
+	Seen kind.Values `json:"seen,omitempty"`
+	// Restore has what a deletion changes for a moment, as it was before.
+	Restore kind.Values `json:"restore,omitempty"`
+	// Agreed is the value of AnnotationRecreate that has been used up.
+	Agreed string `json:"agreed,omitempty"`
 	// Yields is the Holder of an older claim that was found on the same server.
 	Yields string `json:"yields,omitempty"`
 	// Secret is the connection Secret, as namespace/name.
@@ -114,7 +121,7 @@ func (c Claim) on(at converge.Server) Claim {
 	if c.held() {
 		former = &Claim{Address: c.Address, SystemID: c.SystemID, Config: c.Config, Origin: c.Origin, Creating: c.Creating, Objects: c.Objects}
 	}
-	next.Holder, next.Secret, next.Former = c.Holder, c.Secret, former
+	next.Holder, next.Secret, next.Seen, next.Agreed, next.Former = c.Holder, c.Secret, c.Seen, c.Agreed, former
 	return next
 }
 
@@ -124,7 +131,7 @@ func (c Claim) back() Claim {
 		return c
 	}
 	former := *c.Former
-	former.Holder, former.Secret = c.Holder, c.Secret
+	former.Holder, former.Secret, former.Seen, former.Agreed = c.Holder, c.Secret, c.Seen, c.Agreed
 	return former
 }
 
@@ -132,6 +139,14 @@ func (c Claim) back() Claim {
 func (c Claim) earlier(record kind.Values) []kind.Values {
 	current := kind.Encode(record)
 	return slices.DeleteFunc(slices.Clone(c.Objects), func(o kind.Values) bool { return bytes.Equal(kind.Encode(o), current) })
+}
+
+// seen returns Seen, unless that is of another object than the record's.
+func (c Claim) seen(k *kind.Kind, record kind.Values) kind.Values {
+	if c.held() && k.KeyOf(c.Objects[len(c.Objects)-1]) != k.KeyOf(record) {
+		return nil
+	}
+	return c.Seen
 }
 
 func (c Claim) writeTo(o metav1.Object) {

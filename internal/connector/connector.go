@@ -70,6 +70,8 @@ type Report struct {
 	Ready *xpv2.Condition
 	// Running is the operation that goes on after the pass.
 	Running terraform.Action
+	// WaitsFor is what that operation may wait a long time for, if this pass has started it.
+	WaitsFor string
 	// Finished is the operation whose result the pass took over.
 	Finished *Outcome
 	// ReadOnly is set if the object was read but may not be updated, and
@@ -78,6 +80,15 @@ type Report struct {
 	Drift    []string
 	// Gone is set when a deleted resource leaves nothing behind.
 	Gone bool
+	// Warnings become events.
+	Warnings []Warning
+}
+
+// A Warning is something that a person should know of, though the resource goes on.
+type Warning struct{ Reason, Message string }
+
+func (r *Report) warn(reason, format string, args ...any) {
+	r.Warnings = append(r.Warnings, Warning{Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 // A Connector serves one kind in one scope.

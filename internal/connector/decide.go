@@ -25,14 +25,21 @@ func (e *external) decide(ctx context.Context) (managed.ExternalObservation, err
 	verdict := ownership.Decide(ownership.Facts{
 		May: e.may, Claim: e.claim.state(), Rival: better.fact(),
 		Access: e.Kind.Access, Adopt: e.mg.GetAnnotations()[AnnotationAdopt] == "true",
-		Exists: e.seen.Got != nil, Blocked: e.seen.Blocked != nil,
+		Exists: e.seen.Got != nil, Blocked: e.blocked(), Irreplaceable: e.Kind.Irreplaceable && !e.agreed(),
 		Differs: len(e.seen.Changes) > 0 || e.Kind.Access && len(e.task.Earlier) > 0,
 	})
 	if verdict != ownership.Conflict && e.may.Any() {
 		e.claim.Yields = ""
 	}
 
+	if e.vanished() && (verdict == ownership.Create || verdict == ownership.Wait) {
+		e.report.warn("Vanished", "This %s has vanished from the server, and is made anew. What it held, and what was granted on it, is not restored.", e.Kind.Name)
+	}
+
 	switch verdict {
+	case ownership.Lost:
+		e.unavailable(reasonUnavailable)
+		return doNothing, converge.Lost(e.Kind)
 	case ownership.Conflict:
 		e.unavailable(reasonUnavailable)
 		return doNothing, e.yield(ctx, better)
@@ -51,9 +58,31 @@ func (e *external) decide(ctx context.Context) (managed.ExternalObservation, err
 	case ownership.Update:
 		return doUpdate, e.claimUpdate(ctx)
 	case ownership.Settle:
-		e.take(cmp.Or(e.origin, Adopted), e.record())
+		e.take(cmp.Or(e.origin, Adopted), e.seen, e.record())
+	case ownership.Observe:
+		if e.origin != "" {
+			e.claim.Seen = e.task.Remember(e.seen)
+		}
 	}
 	return doNothing, e.reportFound()
+}
+
+// blocked reports whether a write is pointless. It is not if there is earlier access to take back, whatever is missing.
+func (e *external) blocked() bool {
+	takesBack := e.Kind.Access && e.may.Update && len(e.task.Earlier) > 0
+	return e.seen.Blocked != nil && (!takesBack || fault.ReasonOf(e.seen.Blocked) != fault.DependencyNotFound)
+}
+
+// agreed reports whether a person has asked for a lost object to be made anew, since it was last there.
+func (e *external) agreed() bool {
+	asked := e.mg.GetAnnotations()[AnnotationRecreate]
+	return asked != "" && asked != e.claim.Agreed
+}
+
+// vanished reports whether the object is gone that the last pass found.
+func (e *external) vanished() bool {
+	edited := e.Kind.Access && e.recorded().generation != e.mg.GetGeneration()
+	return e.seen.Got == nil && e.mg.GetID() != "" && e.origin != "" && !e.Kind.Spans && !edited
 }
 
 // yield records, if both resources claim the object, to which one this has given way.
@@ -89,16 +118,19 @@ func (e *external) claimUpdate(ctx context.Context) error {
 
 // claimWrite claims the earlier specs too, as their effects last until the write has succeeded.
 func (e *external) claimWrite() {
-	e.take(cmp.Or(e.origin, Adopted), append(slices.Clone(e.task.Earlier), e.record())...)
-	// The mark costs a second write to the claim, so it is left out where an
-	// ordinary update would finish an interrupted create.
-	e.claim.Creating = e.task.Creating && (e.task.Spec.UsesInit || !e.may.Update)
+	e.take(cmp.Or(e.origin, Adopted), e.seen, append(slices.Clone(e.task.Leftovers(e.seen)), e.record())...)
+	e.task.Slow = e.seen.Slow != ""
+	// The mark costs a second write to the claim, so it is left out where an ordinary
+	// update would finish an interrupted create, and that need not be told from a loss.
+	e.claim.Creating = e.task.Creating && (e.task.Spec.UsesInit || !e.may.Update || e.Kind.Irreplaceable)
 }
 
-func (e *external) take(origin Origin, objects ...kind.Values) {
+// take claims objects. The view is the latest of the current one.
+func (e *external) take(origin Origin, v converge.View, objects ...kind.Values) {
 	at := e.task.Server
 	e.claim.Address, e.claim.SystemID, e.claim.Config = at.Address(), at.SystemID, at.Source
 	e.claim.Origin, e.claim.Creating, e.claim.Objects = origin, false, nil
+	e.claim.Seen, e.claim.Agreed = e.task.Remember(v), e.mg.GetAnnotations()[AnnotationRecreate]
 	for _, o := range objects {
 		e.claim.Objects = append(e.claim.Objects, e.Kind.Pick(o, kind.Key|kind.Remembered))
 	}

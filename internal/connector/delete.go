@@ -29,11 +29,37 @@ func (e *external) observeDeleted(ctx context.Context, outcome *Outcome) (manage
 			return doNothing, err
 		}
 		if len(e.task.Earlier) > 0 {
-			return doDelete, nil
+			return doDelete, e.recordDisturbed(ctx)
 		}
 	}
 	e.report.Gone = e.leavesNothing()
 	return doRelease, nil
+}
+
+// recordDisturbed saves what the deletion will change for a moment, before it starts.
+func (e *external) recordDisturbed(ctx context.Context) error {
+	before, err := e.Engine.Disturbed(ctx, e.task)
+	if err != nil || len(before) == 0 {
+		return err
+	}
+	// An earlier attempt may have been cut short, so what it found still counts.
+	maps.Copy(before, e.claim.Restore)
+	e.claim.Restore, e.task.Restore = before, before
+	return e.save(ctx)
+}
+
+// restore undoes what a deletion that was called off may have left changed. A
+// server that is out of reach must not hold the resource, so that gives only a warning.
+func (e *external) restore(ctx context.Context) error {
+	err := e.prepareDeletion(ctx)
+	if err == nil {
+		err = e.Engine.Restore(ctx, e.task)
+	}
+	if reason := fault.ReasonOf(err); err == nil || reason == fault.Blocked || reason == fault.ServerBusy {
+		return err
+	}
+	e.report.warn("NotRestored", "The deletion that was called off may have left this %s changed, which had %s before: %s", e.Kind.Name, kind.Encode(e.claim.Restore), err)
+	return nil
 }
 
 // leavesNothing reports whether all that was claimed is gone, on a former server too.
@@ -56,6 +82,7 @@ func (e *external) prepareDeletion(ctx context.Context) error {
 			return fault.ServerChanged.Errorf("the object is on %s, but the config now reaches another server; point it back", e.claim.Address)
 		}
 		records := claim.Objects
+		claim.Restore, e.task.Restore = e.claim.Restore, e.claim.Restore
 		if e.claim = claim; !e.Kind.Access {
 			records = records[len(records)-1:] // They all name one object.
 		}
@@ -84,7 +111,10 @@ func (e *external) decideDeletion(ctx context.Context, s *postgres.Session, reco
 	if err != nil {
 		return err
 	}
-	switch ownership.DecideDeletion(ownership.Leaving{Foreign: !own, Reserved: e.Kind.Rules.Reserved(s, v), Rival: better.fact()}) {
+	switch ownership.DecideDeletion(ownership.Leaving{
+		Foreign: !own, Reserved: e.Kind.Rules.Reserved(s, v), Rival: better.fact(),
+		Shares: e.Kind.Access && e.claim.Yields == "",
+	}) {
 	case ownership.Drop:
 		e.task.Earlier = append(e.task.Earlier, v)
 	case ownership.Protected:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
 const claimIndex = "claim"
@@ -38,7 +40,7 @@ func NewClaims(c client.Reader) *Claims {
 
 // Index makes one type's claims known.
 func (c *Claims) Index(ctx context.Context, indexer client.FieldIndexer, k *kind.Kind, mg Resource, list xpresource.ManagedList) error {
-	if err := indexer.IndexField(ctx, mg, claimIndex, func(o client.Object) []string { return ClaimOf(o, k).Keys(k) }); err != nil {
+	if err := indexer.IndexField(ctx, mg, claimIndex, func(o client.Object) []string { return indexKeys(o.(Resource), k) }); err != nil {
 		return err
 	}
 	c.mu.Lock()
@@ -49,6 +51,13 @@ func (c *Claims) Index(ctx context.Context, indexer client.FieldIndexer, k *kind
 	return nil
 }
 
+func indexKeys(mg Resource, k *kind.Kind) (keys []string) {
+	for _, c := range ClaimOf(mg, k).covers(k) {
+		keys = append(keys, c.FiledUnder()...)
+	}
+	return names.Set(append(keys, wishKeys(mg, k)...))
+}
+
 // A claimant is a resource whose claim has a key in common with some covers.
 type claimant struct {
 	xpresource.Managed
@@ -56,12 +65,20 @@ type claimant struct {
 	claim Claim
 }
 
-// claimants may return a resource more than once, and one whose claim is on another server.
-func (c *Claims) claimants(ctx context.Context, covers []object.Cover, opts ...client.ListOption) (all []claimant, err error) {
+// claimants may return a resource whose claim is on another server.
+func (c *Claims) claimants(ctx context.Context, covers []object.Cover, opts ...client.ListOption) ([]claimant, error) {
 	classes := map[string]object.Class{}
 	for _, cover := range covers {
-		classes[cover.Key()] = cover.Class
+		for _, key := range cover.LookUnder() {
+			classes[key] = cover.Class
+		}
 	}
+	return c.filed(ctx, classes, opts...)
+}
+
+// filed returns the resources that the index has under any of the keys, which are each of one class.
+func (c *Claims) filed(ctx context.Context, classes map[string]object.Class, opts ...client.ListOption) (all []claimant, err error) {
+	found := map[string]bool{}
 	for key, class := range classes {
 		for _, t := range c.typesOf(class) {
 			list := t.list.DeepCopyObject().(xpresource.ManagedList)
@@ -69,11 +86,25 @@ func (c *Claims) claimants(ctx context.Context, covers []object.Cover, opts ...c
 				return nil, fmt.Errorf("cannot list %s: %w", t.kind.Plural, err)
 			}
 			for _, mg := range list.GetItems() {
-				all = append(all, claimant{Managed: mg, kind: t.kind, claim: ClaimOf(mg, t.kind)})
+				if id := holder(mg, t.kind); !found[id] {
+					found[id], all = true, append(all, claimant{Managed: mg, kind: t.kind, claim: ClaimOf(mg, t.kind)})
+				}
 			}
 		}
 	}
 	return all, nil
+}
+
+// current is the claim without the access that its resource is giving up, which keeps no other from claiming it.
+func (c claimant) current() claimant {
+	switch {
+	case !c.kind.Access || !c.claim.held():
+	case meta.WasDeleted(c):
+		c.claim.Objects = nil
+	default:
+		c.claim.Objects = c.claim.Objects[len(c.claim.Objects)-1:]
+	}
+	return c
 }
 
 func (c *Claims) typesOf(class object.Class) []claimingType {

@@ -97,6 +97,7 @@ func (e *external) start(ctx context.Context, action terraform.Action) (err erro
 	case <-ended:
 	case <-time.After(quick):
 		e.running(action)
+		e.report.WaitsFor = e.seen.Slow
 		return nil
 	}
 	_, outcome := e.workspace.Poll()
@@ -138,7 +139,13 @@ func (e *external) note(ctx context.Context, outcome *Outcome) error {
 		return e.unclaim(ctx, outcome.Result.newPassword)
 	}
 	if outcome.Action == terraform.Destroy && outcome.Err == nil {
-		e.claim.Objects, e.claim.Creating = nil, false
+		e.claim.Objects, e.claim.Creating, e.claim.Restore = nil, false, nil
+		return e.save(ctx)
+	}
+	if undone := outcome.Result.after.Undone; outcome.Err != nil && len(undone) > 0 {
+		for _, v := range undone {
+			e.claim.Objects = e.claim.earlier(e.Kind.Pick(v, kind.Key|kind.Remembered))
+		}
 		return e.save(ctx)
 	}
 	return nil
@@ -183,7 +190,7 @@ func (e *external) finish(ctx context.Context, outcome *Outcome) error {
 	if err := e.publish(ctx, false); err != nil {
 		return err
 	}
-	e.take(e.claim.Origin, e.task.Spec.Want)
+	e.take(e.claim.Origin, outcome.Result.after, e.task.Spec.Want)
 	if err := e.save(ctx); err != nil {
 		return err
 	}

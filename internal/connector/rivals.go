@@ -22,8 +22,9 @@ import (
 
 // A rival is another resource whose claim counts.
 type rival struct {
-	holder string
-	covers []object.Cover
+	holder   string
+	covers   []object.Cover
+	claimant claimant
 	// sure is set if the claim is known to be on this server.
 	sure bool
 }
@@ -60,7 +61,7 @@ func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival,
 		opts = append(opts, client.DisableReadYourWritesConsistency)
 	}
 	covers, w := object.Of(e.Kind).Covers(record), e.pass.Waiter()
-	r, err := e.rivals(w).find(ctx, covers, e.weigh, opts...)
+	r, err := e.rivals(w).find(ctx, covers, claimant.current, e.weigh, opts...)
 	if r != nil {
 		for _, key := range object.Keys(covers) {
 			w.On(ClaimKey(key))
@@ -96,7 +97,7 @@ func (e *external) rivals(w requeue.Waiter) rivals {
 
 // claimed reports whether any resource answers for a cover.
 func (s rivals) claimed(ctx context.Context, cover object.Cover) (bool, error) {
-	r, err := s.find(ctx, []object.Cover{cover}, func(claimant) ownership.Weight { return ownership.EvenIfUnsure })
+	r, err := s.find(ctx, []object.Cover{cover}, whole, func(claimant) ownership.Weight { return ownership.EvenIfUnsure })
 	if r != nil && !r.sure {
 		s.waiter.On(ClaimKey(cover.Key()))
 		return false, r.conflict()
@@ -104,15 +105,29 @@ func (s rivals) claimed(ctx context.Context, cover object.Cover) (bool, error) {
 	return r != nil, err
 }
 
-// find returns a resource whose claim overlaps the covers and counts. It prefers one that is sure.
-func (s rivals) find(ctx context.Context, covers []object.Cover, weigh func(claimant) ownership.Weight, opts ...client.ListOption) (found *rival, err error) {
-	all, err := s.Claims.claimants(ctx, covers, opts...)
-	for _, other := range all {
+func whole(c claimant) claimant { return c }
+
+// find returns the first of all, which is one that is sure if any is.
+func (s rivals) find(ctx context.Context, covers []object.Cover, part func(claimant) claimant, weigh func(claimant) ownership.Weight, opts ...client.ListOption) (found *rival, err error) {
+	all, err := s.all(ctx, covers, part, weigh, opts...)
+	for _, r := range all {
+		if r.before(found) {
+			found = r
+		}
+	}
+	return found, err
+}
+
+// all returns the resources of whose claim a part overlaps the covers, and counts.
+func (s rivals) all(ctx context.Context, covers []object.Cover, part func(claimant) claimant, weigh func(claimant) ownership.Weight, opts ...client.ListOption) (found []*rival, err error) {
+	candidates, err := s.Claims.claimants(ctx, covers, opts...)
+	for _, other := range candidates {
+		other = part(other)
 		weight := weigh(other)
 		if weight == ownership.Never {
 			continue
 		}
-		r := &rival{holder: other.claim.Holder, covers: other.claim.covers(other.kind)}
+		r := &rival{holder: other.claim.Holder, covers: other.claim.covers(other.kind), claimant: other}
 		if !object.Overlap(r.covers, covers) {
 			continue
 		}
@@ -122,8 +137,8 @@ func (s rivals) find(ctx context.Context, covers []object.Cover, weigh func(clai
 		}
 		if ok, err := s.credible(ctx, other, covers); err != nil {
 			return nil, err
-		} else if ok && r.before(found) {
-			found = r
+		} else if ok {
+			found = append(found, r)
 		}
 	}
 	return found, err

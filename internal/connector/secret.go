@@ -108,8 +108,16 @@ func (e *external) loadSecret(ctx context.Context) (err error) {
 	t.Applied = object.NotRecorded
 	if r := e.recorded(); r.generation == e.mg.GetGeneration() && (t.Secret == nil || r.secret == e.secret.version) {
 		t.Applied = object.Recorded
+	} else if _, ok := postgres.AsVerifier(t.Secret); ok && e.Kind.Login && !e.givenVerifier() {
+		e.report.warn("PasswordLooksLikeVerifier", "The value of %s looks like a verifier, but is taken as the password itself. "+
+			"To store it as it is, set spec.forProvider.%s.", f.JSONName(), kind.JSONName(kind.PasswordIsVerifier))
 	}
 	return err
+}
+
+// givenVerifier reports whether the Secret field holds a verifier, and so the password is unknown.
+func (e *external) givenVerifier() bool {
+	return string(e.task.Spec.Want[kind.PasswordIsVerifier]) == "true"
 }
 
 func (e *external) checkSecret(f kind.Field) error {
@@ -154,7 +162,11 @@ func (e *external) publish(ctx context.Context, passwordDiffers bool) error {
 		return err
 	}
 	password, _ := storedPassword(current, former)
-	if e.task.Secret != nil && !passwordDiffers {
+	switch {
+	case passwordDiffers:
+	case e.givenVerifier():
+		password = nil
+	case e.task.Secret != nil:
 		password = e.task.Secret
 	}
 
@@ -198,9 +210,14 @@ func (e *external) details(password []byte) map[string][]byte {
 
 // Release cleans up after a deleted resource. Its connection Secret stays if it
 // holds the password of a role that is left behind.
-func (c *Connector) Release(ctx context.Context, w requeue.Waiter, mg Resource, gone bool) error {
+func (c *Connector) Release(ctx context.Context, pass Pass, mg Resource) error {
 	c.Store.Remove(mg.GetUID())
-	claim := ClaimOf(mg, c.Kind)
+	w, gone, claim := pass.Waiter(), pass.Report().Gone, ClaimOf(mg, c.Kind)
+	if claim.Restore != nil && claim.held() {
+		if err := (&external{Connector: c, pass: pass, report: pass.Report(), mg: mg, claim: claim}).restore(ctx); err != nil {
+			return err
+		}
+	}
 	s, err := c.claimedSecret(ctx, w, mg, claim)
 	if password, _ := storedPassword(s); s == nil || password != nil && (!gone || claim.Origin == "") {
 		return err

@@ -55,7 +55,7 @@ func (e *external) readSpec() error {
 	if err := e.readSecretRef(f); err != nil {
 		return err
 	}
-	if f.Has(kind.Required) && writes && e.secret.ref == nil {
+	if (f.Has(kind.Required) || e.givenVerifier()) && writes && e.secret.ref == nil {
 		return kind.Invalid(f.Name+"_secret_ref", "is required")
 	}
 	return nil

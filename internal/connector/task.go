@@ -4,10 +4,12 @@ import (
 	"context"
 
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
+	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -53,7 +55,7 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	e.report.UsesConfig, e.config = true, login.Key(config)
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
 		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.Drift.On()}
-		e.task.Claimed = e.rivals(w).claimed
+		e.task.Claimed, e.task.WasBlocked = e.rivals(w).claimed, e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)
 		return fn(s)
 	})
 	return err
@@ -62,7 +64,10 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 // detachedTask is a copy of the task for an operation, which may outlive the pass.
 func (e *external) detachedTask() converge.Task {
 	t, log := e.task, e.Log.WithValues("resource", e.claim.Holder)
-	t.Claimed = e.rivals(requeue.Waiter{}).claimed
+	others := e.rivals(requeue.Waiter{})
+	if t.Claimed = others.claimed; e.Kind.Access {
+		t.Heirs = heirs{rivals: others, kind: e.Kind, of: e.mg.GetUID()}
+	}
 	t.Before = func(s object.Step) {
 		log.Debug("Running a step", "action", s.Action, "terraform", s.Terraform != nil, "fields", s.Changes.Fields(), "loses", s.Loses)
 	}

@@ -12,12 +12,14 @@ import (
 // A Probe selects what the catalog holds about an object.
 //
 // Its query serves many objects at once. The table w has a row for each, with
-// the Names in the columns a, b and c, and a number in i. The query selects i
+// the Names in the columns a, b and c, the List in d, and a number in i. The query selects i
 // and a bigint or numeric, in any number of rows; their sum is the object's
 // Version. Hash gives such a number.
 type Probe struct {
 	Query string
 	Names [3]string
+	// List holds further names, as a JSON array.
+	List string
 }
 
 // Names fills in those of a Probe.
@@ -53,7 +55,9 @@ func (p Probe) Read(ctx context.Context, q postgres.Querier) (Version, error) {
 // ReadAll returns the versions for probes that share a query.
 func ReadAll(ctx context.Context, q postgres.Querier, query string, probes []Probe) ([]Version, error) {
 	var names [3][]string
+	var lists []string
 	for _, p := range probes {
+		lists = append(lists, p.List)
 		for i, name := range p.Names {
 			names[i] = append(names[i], name)
 		}
@@ -61,8 +65,8 @@ func ReadAll(ctx context.Context, q postgres.Querier, query string, probes []Pro
 	versions := make([]Version, len(probes))
 	// A plan for one object, kept from a prepared statement, would not suit thousands.
 	rows, err := q.Query(ctx, `
-		WITH w (a, b, c, i) AS (SELECT * FROM unnest($1::text[]::name[], $2::text[]::name[], $3::text[]::name[]) WITH ORDINALITY)
-		SELECT i, coalesce(sum(part)::text, '') FROM (`+query+`) parts (i, part) GROUP BY i`, pgx.QueryExecModeExec, names[0], names[1], names[2])
+		WITH w (a, b, c, d, i) AS (SELECT * FROM unnest($1::text[]::name[], $2::text[]::name[], $3::text[]::name[], $4::text[]) WITH ORDINALITY)
+		SELECT i, coalesce(sum(part)::text, '') FROM (`+query+`) parts (i, part) GROUP BY i`, pgx.QueryExecModeExec, names[0], names[1], names[2], lists)
 	if err != nil {
 		return versions, err
 	}

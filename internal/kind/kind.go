@@ -30,13 +30,17 @@ type Kind struct {
 	// Access marks a kind that holds no data. It needs no adoption, and an
 	// edit may point it at another object.
 	Access bool
+	// Spans marks a kind that stands for objects that come and go, so that its absence is no sign of a loss.
+	Spans bool
+	// Irreplaceable marks a kind whose new object cannot take the place of one that has vanished.
+	Irreplaceable bool
 	// Login marks a kind whose connection Secret logs in as the object.
 	Login bool
 	// OwnDatabaseOnly marks a Terraform resource that has no database
 	// argument, so the plugin must be configured for the object's database.
 	OwnDatabaseOnly bool
 	// UsesSearchPath marks a kind whose spec holds SQL, so the plugin must
-	// keep the database's search path even on a shared server.
+	// keep the database's search path.
 	UsesSearchPath bool
 
 	// Fields lists all that the kind exposes. Terraform's others are left out.
@@ -93,6 +97,11 @@ const (
 	Owner
 	// Status fields are only reported.
 	Status
+	// Kept fields narrow what an object allows. Where the spec leaves one as it
+	// is, its value is recorded, and an object that is made anew gets it back.
+	Kept
+	// Disturbed fields may be changed for a moment by a deletion.
+	Disturbed
 )
 
 // A Type is the type of a field that Terraform lacks.
@@ -148,6 +157,7 @@ func (k *Kind) JSONNames(attributes []string) (names []string) {
 
 // The fields of a Login kind that shape its connection Secret.
 const (
+	PasswordIsVerifier  = "password_is_verifier"
 	ConnectionDatabase  = "connection_database"
 	ConnectionTemplates = "connection_templates"
 )

@@ -15,6 +15,7 @@ type Class string
 const (
 	Roles             Class = "role"               // name
 	Memberships       Class = "membership"         // member, role
+	ListedMemberships Class = "listed membership"  // member, role; in a Role's list, which a GrantRole may manage too
 	Databases         Class = "database"           // name
 	Schemas           Class = "schema"             // database, name
 	Extensions        Class = "extension"          // database, name
@@ -37,6 +38,8 @@ type Cover struct {
 	// Parts narrow the cover down, as to some tables and some of their columns.
 	// Covers of one class have the same number of lists. An empty list means all.
 	Parts [][]string
+	// Names is the one of those lists that tells most covers of a path apart.
+	Names []string
 }
 
 // Whole covers all that lies at a path.
@@ -71,4 +74,30 @@ func Keys(covers []Cover) (keys []string) {
 		keys = append(keys, c.Key())
 	}
 	return names.Set(keys)
+}
+
+// mostNames is how many names are looked up one by one, before it is cheaper to look at the whole path.
+const mostNames = 16
+
+// FiledUnder returns the keys by which an index must know the cover.
+func (c Cover) FiledUnder() []string {
+	if len(c.Names) == 0 {
+		return []string{c.Key(), c.Key() + "*"}
+	}
+	return append(c.namedKeys(), c.Key())
+}
+
+// LookUnder returns keys of such an index that lead to all covers that may overlap this one.
+func (c Cover) LookUnder() []string {
+	if len(c.Names) == 0 || len(c.Names) > mostNames {
+		return []string{c.Key()}
+	}
+	return append(c.namedKeys(), c.Key()+"*")
+}
+
+func (c Cover) namedKeys() (keys []string) {
+	for _, name := range c.Names {
+		keys = append(keys, c.Key()+"/"+name)
+	}
+	return keys
 }

@@ -53,7 +53,7 @@ type Definition[T Object, F any] struct {
 	PlanDelete func(Want[T], Got[T, F]) (Plan, error)
 
 	// Reveal gives the text that takes the place of Secret. It defaults to the value itself.
-	Reveal func(secret []byte) (string, error)
+	Reveal func(spec T, secret []byte) (string, error)
 	// Explain improves on the error of a step, or on ErrNoEffect. It returns other errors unchanged.
 	Explain func(Want[T], Got[T, F], error) error
 }
@@ -63,8 +63,10 @@ type Want[T Object] struct {
 	Object T
 	// Earlier has the claimed fields of earlier specs, whose effects may still be on the server.
 	Earlier []T
-	// Keep, in a deletion, is the spec that replaces Object. Its access must stay.
-	Keep *T
+	// Keep, in a deletion, has the specs that take over from Object. Their access must stay.
+	Keep []T
+	// Seen has the kind.Kept fields as they were last seen. Anyone who can edit the resource can write it.
+	Seen T
 	Given
 }
 
@@ -75,6 +77,8 @@ type Given struct {
 	Adopts bool
 	// Deleting is set if Read is called for PlanDelete.
 	Deleting bool
+	// WasBlocked is set if the last attempt gave up on a lock.
+	WasBlocked bool
 	// Secret is the value of the kind's Secret field. Nil means any.
 	Secret  []byte
 	Applied Applied
@@ -102,6 +106,8 @@ type Got[T Object, F any] struct {
 	Server postgres.Info
 	// Changes are how Object differs from the spec. Plan finds them complete.
 	Changes Changes
+	// Usual are kind.Kept fields whose value a new object would get anyway, so that it need not be recorded.
+	Usual []string
 }
 
 // Differs records a difference that the object's values cannot show.

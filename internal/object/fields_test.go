@@ -35,7 +35,7 @@ const (
 
 // scenery is what the samples name.
 var scenery = []string{
-	"CREATE ROLE a", "CREATE ROLE b", "CREATE SCHEMA s", "CREATE TABLE s.t ()", "CREATE TABLESPACE space LOCATION ''",
+	"CREATE ROLE a", "CREATE ROLE b", "CREATE SCHEMA s", "CREATE TABLE s.t (id int PRIMARY KEY)", "CREATE TABLE s.u (id int PRIMARY KEY)", "CREATE SCHEMA empty", "CREATE TABLESPACE space LOCATION ''",
 	"CREATE FOREIGN DATA WRAPPER w", "CREATE FOREIGN DATA WRAPPER w2", "CREATE SERVER far FOREIGN DATA WRAPPER w",
 }
 
@@ -44,7 +44,7 @@ var samples = map[string]sample{
 	"Role": {
 		base:   "password: first secret, roles: [a], settings: {work_mem: 1MB}",
 		other:  "password: second secret, roles: [b], settings: {work_mem: 2MB}, validUntil: 2040-01-01, searchPath: [s], assumeRole: a",
-		exempt: map[string]string{"connection_database": onlyInSecret, "connection_templates": onlyInSecret},
+		exempt: map[string]string{"connection_database": onlyInSecret, "connection_templates": onlyInSecret, "password_is_verifier": "it says how to read the password"},
 	},
 	"Database": {
 		base:   "owner: a, tablespaceName: pg_default, settings: {work_mem: 1MB}",
@@ -60,13 +60,17 @@ var samples = map[string]sample{
 		base: "role: a, database: postgres, schema: s, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]",
 		exempt: map[string]string{"object_type": picksObjects, "objects": picksObjects, "columns": picksObjects},
 	},
-	"GrantRole":         {base: "role: a, grantRole: b"},
+	"GrantRole":         {base: "role: a, grantRole: b, inherit: true, set: true"},
 	"DefaultPrivileges": {base: "role: a, owner: b, database: postgres, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]"},
 	"Function": {
 		base:  `language: sql, returns: int, body: SELECT 1, arg: [{name: a, type: int, default: "1"}]`,
 		other: `language: plpgsql, returns: text, body: SELECT 2, arg: [{name: a, type: int, default: "2"}], volatility: stable, parallel: safe`,
 	},
-	"Publication": {base: "owner: a", other: "owner: b, tables: [s.t], publishParam: [insert], allTables: true"},
+	"Publication": {
+		base:   "owner: a, tables: [s.t], tableFilters: []",
+		other:  "owner: b, tables: [s.u], schemas: [empty], tableFilters: [{table: s.t, where: id > 1}], publishParam: [insert]",
+		exempt: map[string]string{"all_tables": "it cannot be set along with tables"},
+	},
 	"Subscription": {
 		base:   "conninfo: $SERVER, publications: [p], createSlot: false",
 		other:  "conninfo: $SERVER application_name=other, publications: [q], slotName: other",

@@ -1,12 +1,14 @@
 package object_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
 const membershipsOf = "SELECT roleid::regrole, admin_option FROM pg_auth_members WHERE member = $1::regrole ORDER BY roleid::regrole::text"
@@ -95,4 +97,69 @@ func TestIAMNeverLocksTheAdminOut(t *testing.T) {
 		f.Catalog("postgres", "SELECT datdba::regrole FROM pg_database WHERE datname = 'db'", "mine")
 		adminStaysOut(f)
 	})
+}
+
+const rowsOf = `SELECT grantor::regrole, admin_option, inherit_option, set_option FROM pg_auth_members
+	WHERE member = $1::regrole ORDER BY grantor::regrole::text`
+
+func TestARestrictedMembershipComesBackRestricted(t *testing.T) {
+	objecttest.About(t, "Role", "GrantRole")
+	objecttest.BothAdmins(t, func(f *objecttest.Fixture) {
+		const rights = "SELECT pg_has_role($1, 'g', 'USAGE'), pg_has_role($1, 'g', 'SET'), pg_has_role($1, 'g', 'MEMBER')"
+		f.AsAdmin("postgres", "CREATE ROLE g")
+		for i, tc := range []struct{ kind, spec, option, want string }{
+			{"GrantRole", "role: r0, grantRole: g", "INHERIT", "f|t|t"}, {"GrantRole", "role: r1, grantRole: g", "SET", "t|f|t"},
+			{"Role", "roles: [g]", "INHERIT", "f|t|t"}, {"Role", "roles: [g]", "SET", "t|f|t"},
+		} {
+			name := fmt.Sprint("r", i)
+			f.AsAdmin("postgres", "CREATE ROLE "+name, "GRANT g TO "+name+" WITH "+tc.option+" FALSE")
+			u := f.Apply(tc.kind, name, tc.spec)
+			for _, drift := range []string{"REVOKE g FROM %s", "DROP ROLE %[1]s; CREATE ROLE %[1]s"} {
+				f.AsAdmin("postgres", fmt.Sprintf(drift, name))
+				f.Settled(u.Ready())
+				f.Catalog("postgres", rights, tc.want, name)
+			}
+		}
+	})
+}
+
+func TestACreatorKeepsItsAdminOption(t *testing.T) {
+	objecttest.About(t, "Role", "GrantRole")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE ROLE lead CREATEROLE", "SET ROLE lead", "CREATE ROLE made")
+	const creators, both = "postgres|t|f|f", "lead|f|t|t;postgres|t|f|f"
+	u := f.Apply("GrantRole", "g", "role: lead, grantRole: made")
+	f.Catalog("postgres", rowsOf, both, "lead")
+	f.Settled(u, u.With("with_admin_option", kind.Encode(true)), u.With("with_admin_option", kind.Encode(false)))
+	u.Delete()
+	f.Catalog("postgres", rowsOf, creators, "lead")
+
+	role := f.Apply("Role", "lead", "roles: [made]")
+	f.Catalog("postgres", rowsOf, both, "lead")
+	role.Edit("roles: []").Ready()
+	f.Catalog("postgres", rowsOf, creators, "lead")
+}
+
+func TestAMembershipIsReadByGrantor(t *testing.T) {
+	objecttest.About(t, "GrantRole")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE ROLE g", "CREATE ROLE r", "CREATE ROLE boss", "GRANT g TO boss WITH ADMIN OPTION")
+	u := f.Apply("GrantRole", "g", "role: r, grantRole: g")
+	f.SQL("GRANT g TO r WITH ADMIN OPTION GRANTED BY boss")
+	f.Settled(u)
+	f.SQL("GRANT g TO r WITH ADMIN OPTION")
+	u.Ready()
+	f.Catalog("postgres", rowsOf, "boss|t|t|t;postgres|f|t|t", "r")
+	f.Settled(u.Edit("withAdminOption: false, inherit: false").Ready())
+	f.Catalog("postgres", rowsOf, "boss|f|f|t;postgres|f|f|t", "r")
+	u.Delete()
+
+	// Such a membership looks just like a creator's.
+	u = f.Apply("GrantRole", "g", "role: r, grantRole: g, withAdminOption: true, inherit: false, set: false")
+	f.Settled(u)
+	f.Catalog("postgres", rowsOf, "postgres|t|f|f", "r")
+	u.Edit("set: true").Ready()
+	f.Catalog("postgres", rowsOf, "postgres|t|f|t", "r")
+	u.Edit("set: false").Ready().Delete()
+	f.Catalog("postgres", rowsOf, "", "r")
 }

@@ -27,15 +27,15 @@ func (r released) read(ctx context.Context, env *kind.Env, q Request) (Reading, 
 	return r.of.Read(ctx, env.Session, q)
 }
 
-func (r released) run(ctx context.Context, env *kind.Env, found Reading, plan Plan) error {
+func (r released) run(ctx context.Context, env *kind.Env, want kind.Values, found Reading, plan Plan) error {
 	if _, err := env.Join(ctx, plan.Rights...); err != nil {
 		return err
 	}
 	result := Runner{
 		Session:   env.Session,
 		Terraform: func(ctx context.Context, c Call) error { return env.Terraform(ctx, c.Prior, c.Config) },
-		Secret:    func() (string, error) { return r.of.Reveal(env.Secret) },
-	}.Run(ctx, plan.Steps)
+		Secret:    func() (string, error) { return r.of.Reveal(want, env.Secret) },
+	}.Run(ctx, plan)
 	return cmp.Or(found.Explain(result.Err), plan.Unmet)
 }
 
@@ -65,11 +65,15 @@ func (r released) Write(ctx context.Context, env *kind.Env, want, _ kind.Values)
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, env, found, plan)
+	return r.run(ctx, env, want, found, plan)
 }
 
 func (r released) Remove(ctx context.Context, env *kind.Env, want, _, keep kind.Values) error {
-	found, err := r.read(ctx, env, Request{Object: want, Keep: keep, Given: Given{Deleting: true}})
+	q := Request{Object: want, Given: Given{Deleting: true}}
+	if keep != nil {
+		q.Keep = []kind.Values{keep}
+	}
+	found, err := r.read(ctx, env, q)
 	if err != nil {
 		return err
 	}
@@ -77,5 +81,5 @@ func (r released) Remove(ctx context.Context, env *kind.Env, want, _, keep kind.
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, env, found, plan)
+	return r.run(ctx, env, want, found, plan)
 }

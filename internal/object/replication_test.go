@@ -6,14 +6,15 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
 func TestPublicationsSettle(t *testing.T) {
 	objecttest.About(t, "Publication")
 	f := objecttest.Parallel(t, objecttest.Setting{})
 	const published = "SELECT pubname, pubowner::regrole, prrelid::regclass::text FROM pg_publication p LEFT JOIN pg_publication_rel ON prpubid = p.oid ORDER BY 1, 3"
-	f.SQL(`CREATE ROLE "a-b"`, `CREATE TABLE "T" ()`, "CREATE TABLE parent ()", "CREATE TABLE heir () INHERITS (parent)",
-		"CREATE TABLE p (x int) PARTITION BY LIST (x)", "CREATE TABLE p1 PARTITION OF p DEFAULT")
+	f.SQL(`CREATE ROLE "a-b"`, `CREATE TABLE "T" (x int PRIMARY KEY)`, "CREATE TABLE parent (x int PRIMARY KEY)", "CREATE TABLE heir (PRIMARY KEY (x)) INHERITS (parent)",
+		"CREATE TABLE p (x int PRIMARY KEY) PARTITION BY LIST (x)", "CREATE TABLE p1 PARTITION OF p DEFAULT")
 	plain := f.Apply("Publication", "plain", "tables: [p, T, parent], publishParam: [delete, insert], publishViaPartitionRootParam: true")
 	odd := f.Apply("Publication", "odd", "name: My-Pub, owner: a-b, tables: [T]")
 	f.Catalog("postgres", published, `My-Pub|"a-b"|"T";plain|postgres|"T";plain|postgres|heir;plain|postgres|p;plain|postgres|parent`)
@@ -28,6 +29,7 @@ func TestPublicationsSettle(t *testing.T) {
 	theirs.Delete()
 
 	f.Settled(plain.Edit("tables: []").Ready())
+	plain.With("all_tables", kind.Encode(true)).Failing(fault.Immutable, "allTables")
 	odd.Delete()
 	f.Catalog("postgres", published, "plain|postgres|")
 }
@@ -85,4 +87,25 @@ func TestASubscriptionWhoseSlotIsGoneSaysSo(t *testing.T) {
 	f.SQL("ALTER SUBSCRIPTION s SET (slot_name = NONE)")
 	u.Delete()
 	f.Catalog("postgres", "SELECT count(*) FROM pg_subscription", "0")
+}
+
+func TestAStandbyTakesSlotsAndNothingElse(t *testing.T) {
+	objecttest.About(t, "ReplicationSlot", "PhysicalReplicationSlot", "Role")
+	primary := objecttest.Parallel(t, objecttest.Setting{})
+	primary.SQL("CREATE DATABASE app", "CREATE ROLE there")
+	f := primary.Standby()
+	f.Resource("Role", "r", "").Failing(fault.Standby, "primary")
+	there := f.Apply("Role", "there", "")
+	there.DeleteFailing(fault.Standby, "primary")
+
+	// An idle primary says which transactions are running only when it is asked to.
+	conn, ctx := primary.Connect("postgres"), t.Context()
+	go func() {
+		_, _ = conn.Exec(ctx, "DO 'BEGIN LOOP PERFORM pg_log_standby_snapshot(), pg_logical_emit_message(true, , ), pg_sleep(0.05); COMMIT; END LOOP; END'")
+	}()
+	slots := []*objecttest.Resource{f.Apply("ReplicationSlot", "logical", "database: app, plugin: pgoutput"), f.Apply("PhysicalReplicationSlot", "physical", "")}
+	const all = "SELECT slot_name, database FROM pg_replication_slots ORDER BY 1"
+	f.Catalog("postgres", all, "logical|app;physical|")
+	f.DeleteAll(slots...)
+	f.Catalog("postgres", all, "")
 }

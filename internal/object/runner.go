@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
@@ -14,6 +16,9 @@ import (
 // ErrMisread marks an error that Terraform gave after its write may have
 // succeeded. It ends each write with a read, which cannot parse some valid objects.
 var ErrMisread = errors.New("the Terraform provider cannot read what it wrote")
+
+// mostWaits is how many locks a plan may wait for in vain, as it holds up other writes meanwhile.
+const mostWaits = 2
 
 // A Runner carries out the steps for one object. All writes to a managed object go through it.
 type Runner struct {
@@ -37,57 +42,89 @@ type Result struct {
 	Misread error
 }
 
-// Run executes steps in order, until one fails.
-func (r Runner) Run(ctx context.Context, steps []Step) (result Result) {
-	for i, step := range steps {
+// Run executes a plan's steps in order, until one fails. If they are independent, it goes on after a refusal.
+func (r Runner) Run(ctx context.Context, plan Plan) (result Result) {
+	var waits int
+	for i, step := range plan.Steps {
 		if r.Before != nil {
 			r.Before(step)
 		}
-		switch err := r.run(ctx, step); {
-		case errors.Is(err, ErrMisread):
+		refused, err := r.run(ctx, step)
+		if errors.Is(err, ErrMisread) {
 			result.Misread = err
-		case err != nil:
-			// Without an answer the step may have worked, and the next pass finds out.
-			if postgres.Code(err) != "" {
-				r.undo(ctx, steps[:i])
-			}
-			// If a misread call made nothing, later steps fail for that reason.
-			if result.Misread != nil && postgres.Undefined(err) {
-				err = result.Misread
-			}
-			result.Failed, result.Err = &steps[i], err
-			return result
+			continue
+		} else if err == nil {
+			continue
+		}
+		result.fail(&plan.Steps[i], err)
+		if refused && len(step.AtLeast) > 0 {
+			_, _ = r.run(ctx, Step{SQL: step.AtLeast}) // The whole step's error is the one that matters.
+		}
+		if postgres.LockTimeout(err) && step.Lock.waits() {
+			waits++
+		}
+		if !refused || !plan.Independent || waits == mostWaits {
+			r.undo(ctx, plan.Steps[:i], refused)
+			break
 		}
 	}
 	return result
 }
 
-func (r Runner) undo(ctx context.Context, done []Step) {
-	for i := len(done) - 1; i >= 0; i-- {
-		if step := done[i]; len(step.Undo) > 0 {
-			_ = r.run(ctx, Step{SQL: step.Undo, Borrow: step.Borrow}) // The failed step's error is the one that matters.
+// fail records the first failure.
+func (r *Result) fail(step *Step, err error) {
+	// If a misread call made nothing, later steps fail for that reason.
+	if r.Misread != nil && postgres.Undefined(err) {
+		err = r.Misread
+	}
+	if r.Err == nil {
+		r.Failed, r.Err = step, err
+	}
+}
+
+// undo takes steps back. Without a refusal the failed step may have worked, so
+// then only what is temporary goes, and the next pass finds out about the rest.
+func (r Runner) undo(ctx context.Context, done []Step, refused bool) {
+	// The end of ctx may be why the step failed.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.ConnectTimeout)
+	defer cancel()
+	for _, step := range slices.Backward(done) {
+		if len(step.Undo) > 0 && (refused || step.Temporary) {
+			_, _ = r.run(ctx, Step{SQL: step.Undo, Borrow: step.Borrow}) // The failed step's error is the one that matters.
 		}
 	}
 }
 
-func (r Runner) run(ctx context.Context, step Step) error {
+// run reports a refusal if the server or a guard said no, so that the step surely had no effect.
+func (r Runner) run(ctx context.Context, step Step) (refused bool, err error) {
 	if step.Terraform != nil {
-		config, err := r.revealValues(step.Terraform.Config)
-		if err != nil {
-			return err
+		call := *step.Terraform
+		if call.Config, err = r.revealValues(call.Config); err == nil {
+			err = r.Terraform(ctx, call)
 		}
-		return r.Terraform(ctx, Call{Prior: step.Terraform.Prior, Config: config})
+		return postgres.Code(err) != "", err
 	}
 	statements, err := r.revealSQL(step.SQL)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return r.Session.In(ctx, r.Database, func(s *postgres.Session) error {
-		if step.Guard != nil {
-			return step.Guard.Run(ctx, s, statements)
+	if step.As != "" {
+		statements = append([]string{"SET LOCAL ROLE " + postgres.Ident(step.As)}, statements...)
+	}
+	statements = append(step.Lock.statements(), statements...)
+	err = r.Session.In(ctx, cmp.Or(step.In, r.Database), func(s *postgres.Session) error {
+		if step.Guard == nil {
+			return s.RunAs(ctx, step.Borrow, statements...)
 		}
-		return s.RunAs(ctx, step.Borrow, statements...)
+		err := step.Guard.Run(ctx, s, statements)
+		_, refused = errors.AsType[*fault.Error](err)
+		return err
 	})
+	if step.As != "" && postgres.Denied(err) {
+		return true, fault.PermissionDenied.Errorf("only its grantor %s can take back the privileges on %s, and the admin could not act as that role: %w; "+
+			"make the admin a member of it, or revoke them as that role", postgres.Ident(step.As), step.Changes.Objects(), err)
+	}
+	return refused || postgres.Code(err) != "", err
 }
 
 func (r Runner) revealSQL(statements []string) (revealed []string, failure error) {

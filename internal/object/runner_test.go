@@ -28,10 +28,14 @@ func enter(literal string) string {
 	return "INSERT INTO public.journal (entry) VALUES (" + literal + ")"
 }
 
-func run(f *objecttest.Fixture, r object.Runner, steps ...object.Step) (result object.Result) {
+func run(f *objecttest.Fixture, r object.Runner, steps ...object.Step) object.Result {
+	return runPlan(f, r, object.Plan{Steps: steps})
+}
+
+func runPlan(f *objecttest.Fixture, r object.Runner, plan object.Plan) (result object.Result) {
 	f.Must(f.Use(func(s *postgres.Session) error {
 		r.Session = s
-		result = r.Run(f.Context(), steps)
+		result = r.Run(f.Context(), plan)
 		return nil
 	}))
 	return result
@@ -55,6 +59,8 @@ func TestTheRunnerStopsAndUndoes(t *testing.T) {
 	guarded.Guard = guard(func(ctx context.Context, s *postgres.Session, sql []string) error {
 		return s.Run(ctx, append(sql, enter("'guard'"))...)
 	})
+	partly, temporary := refused, note("t")
+	partly.AtLeast, temporary.Temporary = a.SQL, true
 	lost, misread := errors.New("no answer"), fmt.Errorf("odd ID: %w", object.ErrMisread)
 
 	for name, tc := range map[string]struct {
@@ -70,6 +76,8 @@ func TestTheRunnerStopsAndUndoes(t *testing.T) {
 		"AFailedUndoHidesNothing":  {steps: []object.Step{a, badUndo, refused}, failed: 3, code: "22012", journal: "a;d;undo a"},
 		"TerraformIsRefused":       {steps: []object.Step{a, call, b}, terraform: &pgconn.PgError{Code: "42501"}, failed: 2, journal: "a;undo a"},
 		"NoAnswerUndoesNothing":    {steps: []object.Step{a, call, b}, terraform: lost, failed: 2, journal: "a"},
+		"ExceptWhatIsTemporary":    {steps: []object.Step{a, temporary, call}, terraform: lost, failed: 3, journal: "a;t;undo t"},
+		"AtLeastSomethingIsTaken":  {steps: []object.Step{partly, b}, failed: 1, code: "22012", journal: "a"},
 		"AMisreadGoesOn":           {steps: []object.Step{a, call, b}, terraform: misread, journal: "a;b"},
 		"AMisreadThatMadeNothing":  {steps: []object.Step{a, call, needsObject}, terraform: misread, failed: 3, journal: "a;undo a"},
 		"AMisreadAndAnotherReason": {steps: []object.Step{call, refused}, terraform: misread, failed: 2, code: "22012"},
@@ -98,6 +106,24 @@ func TestTheRunnerStopsAndUndoes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestIndependentStepsGoOnButWaitOnlySoOften(t *testing.T) {
+	f := withJournal(t)
+	f.SQL("CREATE TABLE busy ()")
+	f.Hold("ALTER TABLE busy ADD x int")
+	locking := func(tables ...string) object.Step {
+		return object.Step{SQL: []string{enter("'locked'")}, Lock: object.Lock{Tables: tables}}
+	}
+	note := func(name string) object.Step { return object.SQL(object.Update, enter("'"+name+"'")) }
+	plan := object.Plan{Independent: true, Steps: []object.Step{
+		object.SQL(object.Update, "SELECT 1/0"), note("a"), locking("public.journal", "public.busy"), note("b"),
+		locking("public.busy"), note("c"), locking("public.busy"), note("d"),
+	}}
+	if result := runPlan(f, object.Runner{}, plan); postgres.Code(result.Err) != "22012" || result.Failed != &plan.Steps[0] {
+		t.Errorf("got %+v, want the first failure", result)
+	}
+	f.Catalog("postgres", journal, "a;b;c")
 }
 
 func TestASecretIsRevealedAsText(t *testing.T) {

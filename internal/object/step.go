@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -19,6 +19,18 @@ type Plan struct {
 	Steps  []Step
 	// Unmet is why the object will still differ from the spec after the steps, if it will.
 	Unmet error
+	// Independent is set if a step is worth running even after the server has refused an earlier one.
+	Independent bool
+	// Slow says what the steps may wait a long time for, if anything. Such plans take none of the others' turns.
+	Slow string
+}
+
+// Changes are those of all steps.
+func (p Plan) Changes() (all Changes) {
+	for _, s := range p.Steps {
+		all = append(all, s.Changes...)
+	}
+	return all
 }
 
 // Steps is the plan of those steps that have something to do.
@@ -60,6 +72,16 @@ type Step struct {
 
 	Terraform *Call
 	SQL       []string
+	// AtLeast is the part of the SQL that takes access away. It runs alone if the server refuses the whole.
+	AtLeast []string
+	// Lock is taken before the SQL.
+	Lock Lock
+	// In names the database to run the SQL in, if that is not the object's Place.
+	In string
+	// As names a grantor whose grants the SQL takes back, and so must run as.
+	As string
+	// OnStandby is set if a standby can run the step.
+	OnStandby bool
 	// Borrow names roles that the SQL needs the rights of, even if the admin
 	// must not stay their member. See postgres.Session.RunAs.
 	Borrow []string
@@ -67,6 +89,35 @@ type Step struct {
 	Guard Guard
 	// Undo is SQL that takes the step back, if the server refuses a later one.
 	Undo []string
+	// Temporary is set if the Changes must not outlast a plan that fails, however it fails.
+	Temporary bool
+}
+
+// A Lock keeps migrations off some tables while a step changes their rows in the
+// catalog. Without it, the migration would fail with "tuple concurrently updated".
+// It holds up no query, insert, update or delete.
+type Lock struct {
+	// Tables are SQL.
+	Tables []string
+	// BesideMaintenance asks for a weaker lock, which a vacuum or an index build that is running allows.
+	BesideMaintenance bool
+}
+
+// waits is false for several tables, as waiting for one while holding another could deadlock.
+func (l Lock) waits() bool { return len(l.Tables) <= 1 }
+
+func (l Lock) statements() []string {
+	if len(l.Tables) == 0 {
+		return nil
+	}
+	mode := "SHARE UPDATE EXCLUSIVE MODE"
+	if l.BesideMaintenance {
+		mode = "ACCESS SHARE MODE"
+	}
+	if !l.waits() {
+		mode += " NOWAIT"
+	}
+	return []string{"LOCK TABLE ONLY " + strings.Join(l.Tables, ", ONLY ") + " IN " + mode}
 }
 
 // Secret stands in a step for the value of the kind's Secret field: as a literal
@@ -75,7 +126,11 @@ type Step struct {
 const Secret = "\x00"
 
 // A Call has Terraform turn Prior into Config. Nil stands for no object.
-type Call struct{ Prior, Config kind.Values }
+type Call struct {
+	Prior, Config kind.Values
+	// UsersPath is set if the call must look for names as a plain login to the database would.
+	UsersPath bool
+}
 
 // A Guard runs statements in a transaction, and commits only if their effect is
 // acceptable. It is for what cannot be known until they have run.
@@ -130,61 +185,6 @@ func DeleteByTerraform[T Object, F any](_ Want[T], got Got[T, F]) (Plan, error) 
 		return Plan{}, nil
 	}
 	return Steps(TerraformDestroy(got.Object)), nil
-}
-
-// A Change is one field's way from what it is to what it should be. From and To
-// are nil where the server does not show them, as for a password.
-type Change struct {
-	Field string
-	// On names the object, if the field applies to several.
-	On       string
-	From, To json.RawMessage
-}
-
-// Changes are sorted by field.
-type Changes []Change
-
-// Diff lists how got differs from want.
-func Diff[T Object](want, got T) Changes { return diff(values(want), values(got)) }
-
-func diff(want, got kind.Values) (changes Changes) {
-	for _, field := range slices.Sorted(maps.Keys(want)) {
-		if !kind.Matches(want[field], got[field]) {
-			changes = append(changes, Change{Field: field, From: got[field], To: want[field]})
-		}
-	}
-	return changes
-}
-
-// Has reports whether any of the fields changes.
-func (cs Changes) Has(fields ...string) bool { return len(cs.Only(fields...)) > 0 }
-
-// Only returns the changes to some fields.
-func (cs Changes) Only(fields ...string) Changes {
-	return slices.DeleteFunc(slices.Clone(cs), func(c Change) bool { return !slices.Contains(fields, c.Field) })
-}
-
-// Except returns the changes to all other fields.
-func (cs Changes) Except(fields ...string) Changes {
-	return slices.DeleteFunc(slices.Clone(cs), func(c Change) bool { return slices.Contains(fields, c.Field) })
-}
-
-// Fields names the fields that change.
-func (cs Changes) Fields() (fields []string) {
-	for _, c := range cs {
-		fields = append(fields, c.Field)
-	}
-	return slices.Compact(fields)
-}
-
-// Clauses gives a statement for each changed field that has a clause.
-func (cs Changes) Clauses(prefix string, clauses map[string]string) (statements []string) {
-	for _, field := range cs.Fields() {
-		if clause, ok := clauses[field]; ok {
-			statements = append(statements, prefix+" "+clause)
-		}
-	}
-	return statements
 }
 
 func values(o Object) (v kind.Values) {

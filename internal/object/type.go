@@ -23,15 +23,15 @@ type Type interface {
 	// Read looks at the object. The session must be in the database of its Place.
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
 	// Reveal gives the text that the server is sent for a secret.
-	Reveal(secret []byte) (string, error)
+	Reveal(spec kind.Values, secret []byte) (string, error)
 	// Zero is an empty object, whose fields can be compared with the kind's.
 	Zero() Object
 }
 
 // A Request is a Want whose objects are values in normal form.
 type Request struct {
-	Object, Keep kind.Values
-	Earlier      []kind.Values
+	Object, Seen  kind.Values
+	Earlier, Keep []kind.Values
 	Given
 }
 
@@ -39,6 +39,8 @@ type Request struct {
 type Reading interface {
 	// State is the object with its ID, or nil if it is absent.
 	State() kind.Values
+	// Usual is as in Got.
+	Usual() []string
 	// Changes lists how the object differs from want, apart from the kept fields.
 	Changes(want kind.Values, kept []string) Changes
 	// Plan makes the object as want has it, by the changes.
@@ -136,11 +138,11 @@ func (b *bound[T, F]) Probe(s *postgres.Session, v kind.Values) drift.Probe {
 	return b.def.Watch(server, b.typed(v))
 }
 
-func (b *bound[T, F]) Reveal(secret []byte) (string, error) {
+func (b *bound[T, F]) Reveal(spec kind.Values, secret []byte) (string, error) {
 	if b.def.Reveal == nil {
 		return string(secret), nil
 	}
-	return b.def.Reveal(secret)
+	return b.def.Reveal(b.typed(spec), secret)
 }
 
 func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) (Reading, error) {
@@ -148,8 +150,11 @@ func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) 
 	for _, v := range q.Earlier {
 		r.want.Earlier = append(r.want.Earlier, b.typed(v))
 	}
-	if q.Keep != nil {
-		r.want.Keep = new(b.typed(q.Keep))
+	for _, v := range q.Keep {
+		r.want.Keep = append(r.want.Keep, b.typed(v))
+	}
+	if q.Seen != nil {
+		r.want.Seen = b.typed(q.Seen)
 	}
 	r.got = Got[T, F]{Object: b.typed(q.Object), Server: s.Info}
 	if err := b.def.Read(ctx, s, r.want, &r.got); err != nil {
@@ -169,6 +174,7 @@ type reading[T Object, F any] struct {
 }
 
 func (r *reading[T, F]) State() kind.Values { return r.state }
+func (r *reading[T, F]) Usual() []string    { return r.got.Usual }
 
 func (r *reading[T, F]) Changes(want kind.Values, kept []string) Changes {
 	changes := slices.Concat(diff(want, r.state), r.got.Changes).Except(kept...)

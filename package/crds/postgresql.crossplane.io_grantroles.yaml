@@ -161,6 +161,12 @@ spec:
                             type: string
                         type: object
                     type: object
+                  inherit:
+                    description: Whether the member has the role's privileges without
+                      SET ROLE. It needs PostgreSQL 16. If left out, it stays as it
+                      was last seen, and a new membership follows the member's own
+                      inherit.
+                    type: boolean
                   role:
                     description: Role that becomes a member.
                     maxLength: 63
@@ -242,9 +248,15 @@ spec:
                             type: string
                         type: object
                     type: object
+                  set:
+                    description: Whether the member may SET ROLE to the role. It needs
+                      PostgreSQL 16. If left out, it stays as it was last seen, and
+                      is true for a new membership.
+                    type: boolean
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
-                      Defaults to false.
+                      If left out, the provider does not give that right, and leaves
+                      it alone where another role gave it.
                     type: boolean
                 type: object
               initProvider:
@@ -332,6 +344,12 @@ spec:
                             type: string
                         type: object
                     type: object
+                  inherit:
+                    description: Whether the member has the role's privileges without
+                      SET ROLE. It needs PostgreSQL 16. If left out, it stays as it
+                      was last seen, and a new membership follows the member's own
+                      inherit.
+                    type: boolean
                   role:
                     description: Role that becomes a member.
                     maxLength: 63
@@ -413,9 +431,15 @@ spec:
                             type: string
                         type: object
                     type: object
+                  set:
+                    description: Whether the member may SET ROLE to the role. It needs
+                      PostgreSQL 16. If left out, it stays as it was last seen, and
+                      is true for a new membership.
+                    type: boolean
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
-                      Defaults to false.
+                      If left out, the provider does not give that right, and leaves
+                      it alone where another role gave it.
                     type: boolean
                 type: object
               managementPolicies:
@@ -521,6 +545,10 @@ spec:
               atProvider:
                 description: The object as the server last showed it.
                 properties:
+                  adminOnly:
+                    description: Whether the spec lets the member only grant the role,
+                      and not use it.
+                    type: boolean
                   appliedGeneration:
                     description: The last metadata.generation that the server was
                       found to match.
@@ -532,12 +560,24 @@ spec:
                   id:
                     description: The object's ID in Terraform.
                     type: string
+                  inherit:
+                    description: Whether the member has the role's privileges without
+                      SET ROLE. It needs PostgreSQL 16. If left out, it stays as it
+                      was last seen, and a new membership follows the member's own
+                      inherit.
+                    type: boolean
                   role:
                     description: Role that becomes a member.
                     type: string
+                  set:
+                    description: Whether the member may SET ROLE to the role. It needs
+                      PostgreSQL 16. If left out, it stays as it was last seen, and
+                      is true for a new membership.
+                    type: boolean
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
-                      Defaults to false.
+                      If left out, the provider does not give that right, and leaves
+                      it alone where another role gave it.
                     type: boolean
                 type: object
               conditions:

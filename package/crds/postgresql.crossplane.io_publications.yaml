@@ -271,7 +271,8 @@ spec:
                     type: object
                   publishParam:
                     description: 'Operations to publish: insert, update, delete, truncate.
-                      Defaults to all four.'
+                      Updates and deletes need tables with a replica identity. Defaults
+                      to all four.'
                     items:
                       maxLength: 32
                       minLength: 1
@@ -287,6 +288,47 @@ spec:
                     description: Whether changes to partitions count as changes to
                       their root table. Defaults to false.
                     type: boolean
+                  schemas:
+                    description: Schemas whose tables to publish, later ones included.
+                      It needs PostgreSQL 15 and a superuser. Defaults to none.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 63 bytes long
+                        rule: size(bytes(self)) <= 63
+                    maxItems: 512
+                    type: array
+                  tableFilters:
+                    description: Which columns and rows of a table to publish. A table
+                      that is named here need not be in tables too. It needs PostgreSQL
+                      15. If left out, filters stay as they were last seen. An empty
+                      list removes them.
+                    items:
+                      properties:
+                        columns:
+                          description: Columns to publish. Defaults to all.
+                          items:
+                            type: string
+                          type: array
+                        table:
+                          description: The table, as in tables.
+                          maxLength: 127
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at most 127 bytes long
+                            rule: size(bytes(self)) <= 127
+                        where:
+                          description: Condition on the rows to publish, like tenant_id
+                            = 1. Defaults to all rows.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: table is required
+                        rule: has(self.table)
+                    maxItems: 100
+                    type: array
                   tables:
                     description: Tables to publish, as schema.table, or as table in
                       public. Defaults to none.
@@ -486,7 +528,8 @@ spec:
                     type: object
                   publishParam:
                     description: 'Operations to publish: insert, update, delete, truncate.
-                      Defaults to all four.'
+                      Updates and deletes need tables with a replica identity. Defaults
+                      to all four.'
                     items:
                       maxLength: 32
                       minLength: 1
@@ -502,6 +545,47 @@ spec:
                     description: Whether changes to partitions count as changes to
                       their root table. Defaults to false.
                     type: boolean
+                  schemas:
+                    description: Schemas whose tables to publish, later ones included.
+                      It needs PostgreSQL 15 and a superuser. Defaults to none.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 63 bytes long
+                        rule: size(bytes(self)) <= 63
+                    maxItems: 512
+                    type: array
+                  tableFilters:
+                    description: Which columns and rows of a table to publish. A table
+                      that is named here need not be in tables too. It needs PostgreSQL
+                      15. If left out, filters stay as they were last seen. An empty
+                      list removes them.
+                    items:
+                      properties:
+                        columns:
+                          description: Columns to publish. Defaults to all.
+                          items:
+                            type: string
+                          type: array
+                        table:
+                          description: The table, as in tables.
+                          maxLength: 127
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at most 127 bytes long
+                            rule: size(bytes(self)) <= 127
+                        where:
+                          description: Condition on the rows to publish, like tenant_id
+                            = 1. Defaults to all rows.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: table is required
+                        rule: has(self.table)
+                    maxItems: 100
+                    type: array
                   tables:
                     description: Tables to publish, as schema.table, or as table in
                       public. Defaults to none.
@@ -638,7 +722,8 @@ spec:
                     type: string
                   publishParam:
                     description: 'Operations to publish: insert, update, delete, truncate.
-                      Defaults to all four.'
+                      Updates and deletes need tables with a replica identity. Defaults
+                      to all four.'
                     items:
                       type: string
                     type: array
@@ -646,6 +731,33 @@ spec:
                     description: Whether changes to partitions count as changes to
                       their root table. Defaults to false.
                     type: boolean
+                  schemas:
+                    description: Schemas whose tables to publish, later ones included.
+                      It needs PostgreSQL 15 and a superuser. Defaults to none.
+                    items:
+                      type: string
+                    type: array
+                  tableFilters:
+                    description: Which columns and rows of a table to publish. A table
+                      that is named here need not be in tables too. It needs PostgreSQL
+                      15. If left out, filters stay as they were last seen. An empty
+                      list removes them.
+                    items:
+                      properties:
+                        columns:
+                          description: Columns to publish. Defaults to all.
+                          items:
+                            type: string
+                          type: array
+                        table:
+                          description: The table, as in tables.
+                          type: string
+                        where:
+                          description: Condition on the rows to publish, like tenant_id
+                            = 1. Defaults to all rows.
+                          type: string
+                      type: object
+                    type: array
                   tables:
                     description: Tables to publish, as schema.table, or as table in
                       public. Defaults to none.
@@ -653,6 +765,12 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: set
+                  tablesWithoutReplicaIdentity:
+                    description: The first 20 published tables on which UPDATE or
+                      DELETE fails, for lack of a fitting replica identity.
+                    items:
+                      type: string
+                    type: array
                 type: object
               conditions:
                 description: Conditions of the resource.

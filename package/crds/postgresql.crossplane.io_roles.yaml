@@ -201,7 +201,8 @@ spec:
                     type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -219,6 +220,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
+                    type: boolean
                   passwordSecretRef:
                     description: Secret key that holds the password, byte for byte.
                       Without it, a login that this resource creates gets a generated
@@ -443,7 +449,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:
@@ -600,7 +607,8 @@ spec:
                     type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -609,6 +617,11 @@ spec:
                     type: boolean
                   login:
                     description: Whether the role may log in. Defaults to false.
+                    type: boolean
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
                     type: boolean
                   passwordSecretRef:
                     description: Secret key that holds the password, byte for byte.
@@ -834,7 +847,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:
@@ -993,7 +1007,8 @@ spec:
                     type: string
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -1007,6 +1022,11 @@ spec:
                     description: Name of the role. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
+                    type: boolean
                   replication:
                     description: Whether the role may stream WAL and manage slots.
                       Defaults to false.
@@ -1019,6 +1039,18 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: set
+                  rolesNotInherited:
+                    description: Those of roles whose membership is WITH INHERIT FALSE.
+                      A repair keeps it so.
+                    items:
+                      type: string
+                    type: array
+                  rolesNotSettable:
+                    description: Those of roles whose membership is WITH SET FALSE.
+                      A repair keeps it so.
+                    items:
+                      type: string
+                    type: array
                   searchPath:
                     description: Schemas to look for names in, in order. Defaults
                       to the server's.
@@ -1040,7 +1072,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:

@@ -231,8 +231,8 @@ spec:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
                   template:
-                    description: Database to copy, which must have no connections.
-                      Defaults to template0.
+                    description: Database to copy. The copy waits until it has no
+                      connections. Defaults to template0.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -477,8 +477,8 @@ spec:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
                   template:
-                    description: Database to copy, which must have no connections.
-                      Defaults to template0.
+                    description: Database to copy. The copy waits until it has no
+                      connections. Defaults to template0.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -681,8 +681,8 @@ spec:
                       needs the database to have no connections.
                     type: string
                   template:
-                    description: Database to copy, which must have no connections.
-                      Defaults to template0.
+                    description: Database to copy. The copy waits until it has no
+                      connections. Defaults to template0.
                     type: string
                 type: object
               conditions:

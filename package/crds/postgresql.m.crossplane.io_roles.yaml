@@ -195,7 +195,8 @@ spec:
                     type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -213,6 +214,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
+                    type: boolean
                   passwordSecretRef:
                     description: Secret key that holds the password, byte for byte.
                       Without it, a login that this resource creates gets a generated
@@ -445,7 +451,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:
@@ -608,7 +615,8 @@ spec:
                     type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -617,6 +625,11 @@ spec:
                     type: boolean
                   login:
                     description: Whether the role may log in. Defaults to false.
+                    type: boolean
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
                     type: boolean
                   passwordSecretRef:
                     description: Secret key that holds the password, byte for byte.
@@ -850,7 +863,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:
@@ -981,7 +995,8 @@ spec:
                     type: string
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
-                      to 0, for the server's setting.
+                      to 0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   inherit:
@@ -995,6 +1010,11 @@ spec:
                     description: Name of the role. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  passwordIsVerifier:
+                    description: Whether passwordSecretRef holds a SCRAM-SHA-256 or
+                      MD5 verifier, which is then stored as it is. The connection
+                      Secret then has no password. Defaults to false.
+                    type: boolean
                   replication:
                     description: Whether the role may stream WAL and manage slots.
                       Defaults to false.
@@ -1007,6 +1027,18 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: set
+                  rolesNotInherited:
+                    description: Those of roles whose membership is WITH INHERIT FALSE.
+                      A repair keeps it so.
+                    items:
+                      type: string
+                    type: array
+                  rolesNotSettable:
+                    description: Those of roles whose membership is WITH SET FALSE.
+                      A repair keeps it so.
+                    items:
+                      type: string
+                    type: array
                   searchPath:
                     description: Schemas to look for names in, in order. Defaults
                       to the server's.
@@ -1028,7 +1060,8 @@ spec:
                     type: boolean
                   statementTimeout:
                     description: Milliseconds that a statement may run. Defaults to
-                      0, for the server's setting.
+                      0, for the server's setting. For no limit whatever that is,
+                      use settings.
                     format: int64
                     type: integer
                   superuser:

@@ -33,6 +33,7 @@ type Resource struct {
 	// claimed are the specs whose effects may be on the server, and applied the last one that succeeded.
 	claimed []kind.Values
 	applied kind.Values
+	seen    kind.Values
 }
 
 // Resource describes an object that is called name, unless the fields say otherwise.
@@ -180,7 +181,7 @@ func (f *Fixture) DeleteAll(resources ...*Resource) {
 func (r *Resource) login() (converge.Task, error) {
 	t := converge.Task{
 		Kind: r.Kind, Server: converge.Server{Source: source, Settings: r.f.Admin}, Tenant: r.f.tenant,
-		Created: r.created, Updates: true, Watched: true, Claimed: unclaimed,
+		Created: r.created, Updates: true, Watched: true, Claimed: unclaimed, Seen: r.seen,
 	}
 	err := r.f.Use(func(s *postgres.Session) error {
 		t.Server.Info = s.Info
@@ -234,6 +235,7 @@ func (r *Resource) pass() error {
 		v, err = r.write(t, v)
 	}
 	if err == nil {
+		r.seen = t.Remember(v)
 		r.Got, r.applied, r.claimed = v.Got, maps.Clone(r.Spec), []kind.Values{r.record(t.Spec.Want)}
 	}
 	return err
@@ -246,6 +248,7 @@ func (r *Resource) write(t converge.Task, v converge.View) (converge.View, error
 	} else if err := r.f.engine.CheckInPlace(r.f.Context(), t, v); err != nil {
 		return v, err
 	}
+	r.seen, t.Slow = t.Remember(v), v.Slow != ""
 	r.claimed = append(slices.Clone(r.claimed), r.record(t.Spec.Want))
 	v, err := r.f.engine.Apply(r.f.Context(), t)
 	if errors.Is(err, converge.ErrNothingMade) {

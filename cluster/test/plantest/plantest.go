@@ -31,7 +31,8 @@ var (
 // A Case is what a plan is made from, and the plan that must come of it.
 type Case[T object.Object, F any] struct {
 	Want  T
-	Keep  *T
+	Keep  []T
+	Seen  T
 	Given object.Given
 	// Got is nil if the object is absent. Differs names differences that its values do not show.
 	Got     *T
@@ -76,7 +77,7 @@ func (c Case[T, F]) arguments() (object.Want[T], object.Got[T, F]) {
 	for _, field := range c.Differs {
 		got.Differs(field)
 	}
-	return object.Want[T]{Object: c.Want, Keep: c.Keep, Given: c.Given}, got
+	return object.Want[T]{Object: c.Want, Keep: c.Keep, Seen: c.Seen, Given: c.Given}, got
 }
 
 func lines(text string) (all []string) {
@@ -104,8 +105,15 @@ func describe(plan object.Plan, err error) []string {
 		if s.Terraform != nil {
 			say("terraform ", call(*s.Terraform))
 		}
+		if len(s.Lock.Tables) > 0 {
+			say(map[bool]string{false: "lock ", true: "lock weakly "}[s.Lock.BesideMaintenance], strings.Join(s.Lock.Tables, ", "))
+		}
 		say("", s.SQL...)
+		say("at least ", s.AtLeast...)
 		say("undo ", s.Undo...)
+	}
+	if plan.Slow != "" {
+		say("", "slow")
 	}
 	if plan.Unmet != nil {
 		say("unmet ", string(fault.ReasonOf(plan.Unmet)))
@@ -121,6 +129,9 @@ func heading(s object.Step) string {
 	}
 	if roles := names.Set(names.Without(s.Borrow, []string{""})); len(roles) > 0 {
 		text += " (as " + strings.Join(roles, ",") + ")"
+	}
+	if s.As != "" {
+		text += " (by " + s.As + ")"
 	}
 	if s.Guard != nil {
 		text += fmt.Sprintf(" (%T)", s.Guard)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -18,8 +17,19 @@ import (
 var ErrNothingMade = errors.New("nothing was created")
 
 // Apply creates or updates the object, and then takes back the access of earlier
-// specs. It returns the object as it then is.
-func (e Engine) Apply(ctx context.Context, t Task) (v View, err error) {
+// specs. It returns the object as it then is. After an error, only Undone is set.
+func (e Engine) Apply(ctx context.Context, t Task) (View, error) {
+	v, err := e.give(ctx, t)
+	if reason := fault.ReasonOf(err); !t.Kind.Access || reason == fault.Interrupted || reason == fault.ServerUnreachable {
+		return v, err
+	}
+	// The new access comes first, so that what both cover never lapses. But its failure keeps no old access alive.
+	var failure error
+	v.Undone, failure = e.removeEarlier(ctx, t, t.Spec.Want)
+	return v, cmp.Or(err, failure)
+}
+
+func (e Engine) give(ctx context.Context, t Task) (v View, err error) {
 	w := &writer{Task: t, engine: e, database: t.Kind.Rules.Place(t.Spec.Want).Database}
 	err = e.inTurn(ctx, t, t.Spec.Initial, func(s *postgres.Session) (err error) {
 		// A name may have changed hands while the write waited for its turn.
@@ -39,9 +49,6 @@ func (e Engine) Apply(ctx context.Context, t Task) (v View, err error) {
 		return View{}, w.unmade(err)
 	case err != nil:
 		return View{}, t.explain(err)
-	case t.Kind.Access:
-		// The new access is in place before the old goes, so what both cover never lapses.
-		return v, e.removeEarlier(ctx, t, v.Want)
 	}
 	return v, nil
 }
@@ -80,36 +87,23 @@ func (w *writer) converge(ctx context.Context) (View, error) {
 		return v, err
 	case v.Got != nil && w.Fresh:
 		return v, w.unmade(AlreadyExists(w.Kind))
+	case v.Got == nil && w.Kind.Irreplaceable && !w.Creating:
+		return v, Lost(w.Kind)
+	case v.Got == nil && w.Kind.Access:
+		w.Creating = true
 	case v.Got == nil:
 		if v, err = w.create(ctx, v); err != nil {
 			return v, err
 		}
 	}
-	if len(v.Changes) > 0 {
-		if err := w.write(ctx, v).Err; err != nil {
-			return v, err
-		}
-		if v, err = w.read(ctx); err != nil {
-			return v, err
-		}
-	}
-	switch {
-	case v.Settled():
-		return v, nil
-	case w.misread != nil:
-		return v, w.misread
-	case v.Got == nil:
-		return v, notApplied("nothing changed")
-	default:
-		return v, notApplied(strings.Join(w.Kind.JSONNames(v.Changes.Fields()), ", ") + " did not change")
-	}
+	return w.settle(ctx, v)
 }
 
 func (w *writer) create(ctx context.Context, absent View) (View, error) {
 	w.Creating, w.sent = true, true
-	result := w.write(ctx, absent)
+	_, result := w.write(ctx, absent)
 	v, err := w.read(ctx)
-	if err != nil || w.Kind.Access {
+	if err != nil {
 		return v, cmp.Or(result.Err, err)
 	}
 	duplicate := result.Failed != nil && result.Failed.Action == object.Create && fault.ReasonOf(postgres.Classify(result.Err)) == fault.AlreadyExists
@@ -125,35 +119,44 @@ func (w *writer) create(ctx context.Context, absent View) (View, error) {
 	}
 }
 
-func (w *writer) write(ctx context.Context, v View) object.Result {
+func (w *writer) write(ctx context.Context, v View) (object.Plan, object.Result) {
 	plan, err := v.Plan()
 	if err != nil {
-		return object.Result{Err: err}
+		return plan, object.Result{Err: err}
 	}
 	joined, err := w.session.Join(ctx, plan.Rights...)
-	// With new rights, the admin may see more of the object than the plan was made from.
-	if joined && err == nil && v.Got != nil {
+	// With new rights, the admin may see and lock more than the plan was made from.
+	if joined && err == nil && (v.Got != nil || w.Kind.Access) {
 		if v, err = w.read(ctx); err == nil {
 			plan, err = v.Plan()
 		}
 	}
 	if err != nil {
-		return object.Result{Err: err}
+		return plan, object.Result{Err: err}
 	}
-	result := w.run(ctx, w.Spec.Want, plan.Steps)
+	result := w.run(ctx, w.Spec.Want, plan)
 	if result.Err = cmp.Or(v.found.Explain(result.Err), plan.Unmet); result.Err == nil {
 		w.Applied = object.JustWritten
 	}
 	w.misread = cmp.Or(v.found.Explain(result.Misread), w.misread)
-	return result
+	return plan, result
 }
 
-func (w *writer) run(ctx context.Context, v kind.Values, steps []object.Step) object.Result {
-	return object.Runner{
-		Session: w.session, Database: w.database, Before: w.Before,
-		Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(w.Secret) },
-		Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, v, call) },
-	}.Run(ctx, steps)
+func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (result object.Result) {
+	if err := refuseOnStandby(w.session.Info, plan); err != nil {
+		return object.Result{Err: err}
+	}
+	blockers := w.session.Watching(ctx, func(s *postgres.Session) {
+		result = object.Runner{
+			Session: s, Database: w.database, Before: w.Before,
+			Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(v, w.Secret) },
+			Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, s, v, call) },
+		}.Run(ctx, plan)
+	})
+	if postgres.LockTimeout(result.Err) && len(blockers) > 0 {
+		result.Err = blocked(blockers, result.Err)
+	}
+	return result
 }
 
 // unmade marks the failure of a create that made nothing. It does not if a
@@ -161,7 +164,7 @@ func (w *writer) run(ctx context.Context, v kind.Values, steps []object.Step) ob
 func (w *writer) unmade(err error) error {
 	err = w.explain(err)
 	reason := fault.ReasonOf(err)
-	unsure := reason == fault.Interrupted || reason == fault.ServerUnreachable || reason == fault.ServerBusy && !w.Fresh
+	unsure := reason == fault.Interrupted || reason == fault.ServerUnreachable || (reason == fault.ServerBusy || reason == fault.Blocked) && !w.Fresh
 	if w.Kind.Access || unsure && (w.sent || !w.Fresh) {
 		return err
 	}

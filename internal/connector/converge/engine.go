@@ -42,10 +42,17 @@ type Task struct {
 	// Earlier holds claimed objects that the spec no longer describes.
 	Earlier []kind.Values
 
-	// Secret, Applied and Claimed are as in object.Given.
-	Secret  []byte
-	Applied object.Applied
-	Claimed func(context.Context, object.Cover) (bool, error)
+	// Heirs is nil if no other resource can take over access.
+	Heirs Heirs
+	// Seen has the kind.Kept fields as they were last seen, and Restore the kind.Disturbed
+	// ones as they were before a deletion began. Both come from the claim, unchecked.
+	Seen, Restore kind.Values
+
+	// These are as in object.Given.
+	WasBlocked bool
+	Secret     []byte
+	Applied    object.Applied
+	Claimed    func(context.Context, object.Cover) (bool, error)
 
 	// Created is set if the object is the resource's own making. Fields that the
 	// spec leaves out then take their defaults. Otherwise they stay as they are.
@@ -56,14 +63,25 @@ type Task struct {
 	// no earlier attempt at it can have reached the server.
 	Creating, Fresh bool
 
+	// Slow is set if the write's plan is.
+	Slow bool
+
 	// Watched asks for a Sighting with each View.
 	Watched bool
 	// Before, if set, is told of each step as it starts.
 	Before func(object.Step)
 }
 
+// Heirs are the other resources that declare access which this one gives up.
+type Heirs interface {
+	// Await gives those that are about to claim some of an object's access the time to do so.
+	Await(ctx context.Context, object, keep kind.Values) error
+	// Of returns the specs of those that have.
+	Of(ctx context.Context, object kind.Values) ([]kind.Values, error)
+}
+
 func (t Task) given() object.Given {
-	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, Claimed: t.Claimed}
+	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed}
 }
 
 // use calls fn with a session in the config's own database.
@@ -72,9 +90,14 @@ func (e Engine) use(ctx context.Context, t Task, fn func(*postgres.Session) erro
 }
 
 // inTurn is use for a write to an object, once no other write is in its way.
+// Each write may need two connections of one sort, and each sort has half of them.
 func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*postgres.Session) error) error {
+	queue, turns := t.Server.Instance(), t.Server.Connections/4
+	if t.Slow {
+		queue, turns = queue+"/slow", turns/4
+	}
 	return e.Locks.Do(ctx, t.locks(v), func() error {
-		return e.Writers.Do(ctx, []string{t.Server.Instance()}, func() error { return e.use(ctx, t, fn) })
+		return e.Writers.DoAmong(ctx, queue, max(int(turns), 1), func() error { return e.use(ctx, t, fn) })
 	})
 }
 

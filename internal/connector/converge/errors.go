@@ -4,16 +4,38 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/terraform/plugin"
 )
 
 // AnnotationAdopt lets a resource take over an object that it did not create.
 const AnnotationAdopt = "postgresql.crossplane.io/adopt"
+
+// AnnotationRecreate agrees, each time that its value changes, to a new slot in place of a lost one.
+const AnnotationRecreate = "postgresql.crossplane.io/recreate-slot"
+
+// Lost is the error for an Irreplaceable object that has vanished.
+func Lost(k *kind.Kind) error {
+	return fault.SlotLost.Errorf("this %s has vanished from the server, as in a failover, and a new one would lack the changes that it held; "+
+		"once its consumer can start afresh, run the action recreate-slot, or set the annotation %s to a new value", k.Name, AnnotationRecreate)
+}
+
+func blocked(by []string, cause error) error {
+	return fault.Blocked.Errorf("%w", marked{fmt.Errorf("the change waits for %s, and has given way; it is retried until that transaction ends", strings.Join(by, ", ")), cause})
+}
+
+func refuseOnStandby(server postgres.Info, plan object.Plan) error {
+	if !server.Standby || !slices.ContainsFunc(plan.Steps, func(s object.Step) bool { return !s.OnStandby }) {
+		return nil
+	}
+	return fault.Standby.Errorf("the server is a standby, which is read-only; point the config at the primary, or set managementPolicies to [Observe]")
+}
 
 // AlreadyExists is the error for an object that would have to be adopted.
 func AlreadyExists(k *kind.Kind) error {
@@ -51,7 +73,7 @@ type marked struct {
 func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
 
 // An error can quote a statement, and so a subscription's URI or a role's verifier.
-var credentials = regexp.MustCompile(`postgres(ql)?://\S+|SCRAM-SHA-256\$\S+`)
+var credentials = regexp.MustCompile(`postgres(ql)?://\S+|SCRAM-SHA-256\$\S+|\bmd5[0-9a-f]{32}\b`)
 
 // explain gives an error from the server or the plugin a reason, and takes out
 // anything that could give a secret away.

@@ -1,10 +1,14 @@
 package converge
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -21,17 +25,37 @@ type View struct {
 	Blocked error
 	// Sighting is nil if the task is not watched, or only a poll can notice drift.
 	Sighting *drift.Sighting
+	// Slow is that of the plan. Only Look sets it.
+	Slow string
+	// Undone are the task's Earlier specs that Apply has taken back.
+	Undone []kind.Values
 
 	found object.Reading
+	// refusal is why an absent object cannot be made as it was last seen.
+	refusal error
 }
 
 // Settled reports whether the object is as its spec wants it.
 func (v View) Settled() bool { return v.Got != nil && len(v.Changes) == 0 }
 
+// outrun is the view after a write that did all that it set out to, while further
+// objects kept appearing. They count as drift, which the next scan finds.
+func (v View) outrun() View {
+	got := maps.Clone(v.Got)
+	if got == nil {
+		got = kind.Values{}
+	}
+	maps.Copy(got, v.Want)
+	if v.Got, v.Changes = got, nil; v.Sighting != nil {
+		v.Sighting.Version = "outrun"
+	}
+	return v
+}
+
 // Plan is what a write would do.
 func (v View) Plan() (object.Plan, error) {
-	if v.found == nil {
-		return object.Plan{}, v.Blocked
+	if v.found == nil || v.refusal != nil {
+		return object.Plan{}, cmp.Or(v.refusal, v.Blocked)
 	}
 	return v.found.Plan(v.Want, v.Changes)
 }
@@ -42,7 +66,7 @@ func (e Engine) Look(ctx context.Context, t Task) (v View, err error) {
 	err = e.use(ctx, t, func(s *postgres.Session) error {
 		return s.In(ctx, database, func(s *postgres.Session) (err error) {
 			if v, err = t.look(ctx, s); err == nil && !v.Settled() {
-				v.Blocked, err = t.obstacle(ctx, s, v)
+				err = t.foresee(ctx, s, &v)
 			}
 			return err
 		})
@@ -58,7 +82,7 @@ func (t Task) look(ctx context.Context, s *postgres.Session) (v View, err error)
 	if v.Sighting, err = t.sight(ctx, s); err != nil {
 		return View{}, err
 	}
-	q := object.Request{Object: t.Spec.Want, Earlier: t.Earlier, Given: t.given()}
+	q := object.Request{Object: t.Spec.Want, Earlier: t.Earlier, Seen: t.Kind.Pick(t.Seen, kind.Kept), Given: t.given()}
 	if t.Creating {
 		q.Object = t.Spec.Initial
 	}
@@ -69,6 +93,8 @@ func (t Task) look(ctx context.Context, s *postgres.Session) (v View, err error)
 		var kept []string
 		v.Want, kept = t.target(v.Got)
 		v.Changes = v.found.Changes(v.Want, kept)
+	} else {
+		v.Want, v.refusal = t.anew()
 	}
 	return v, nil
 }
@@ -91,7 +117,19 @@ func (t Task) sight(ctx context.Context, s *postgres.Session) (*drift.Sighting, 
 	}
 }
 
-// obstacle finds what would make a write fail, so that it is never claimed or started.
+// foresee finds what would make a write fail, so that it is never claimed or started.
+func (t Task) foresee(ctx context.Context, s *postgres.Session, v *View) error {
+	obstacle, err := t.obstacle(ctx, s, *v)
+	plan, refusal := v.Plan()
+	// Something that is missing does not hold up a write that can take access away even so.
+	if fault.ReasonOf(obstacle) == fault.DependencyNotFound && slices.ContainsFunc(plan.Steps, func(s object.Step) bool { return len(s.AtLeast) > 0 }) {
+		obstacle = nil
+	}
+	v.Blocked, v.Slow = cmp.Or(obstacle, refusal, refuseOnStandby(s.Info, plan)), plan.Slow
+	return err
+}
+
+// obstacle finds an object that the spec names and the server lacks, or a change to an immutable field.
 func (t Task) obstacle(ctx context.Context, s *postgres.Session, v View) (blocked, err error) {
 	var frozen []string
 	for _, f := range t.Kind.Fields {
@@ -116,6 +154,5 @@ func (t Task) obstacle(ctx context.Context, s *postgres.Session, v View) (blocke
 	if len(frozen) > 0 {
 		return Immutable(t.Kind, names.Set(frozen)), nil
 	}
-	_, refusal := v.Plan()
-	return refusal, nil
+	return nil, nil
 }

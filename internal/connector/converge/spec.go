@@ -83,12 +83,12 @@ func Identity(k *kind.Kind, v kind.Values) kind.Values {
 // resource's to decide take their value from got, and are returned as kept.
 func (t Task) target(got kind.Values) (want kind.Values, kept []string) {
 	if t.Creating {
-		return t.Spec.Initial, nil
+		want, _ = t.anew() // If that fails, it is just the spec.
+		return want, nil
 	}
 	want = maps.Clone(t.Spec.Want)
 	for _, f := range t.Kind.Fields {
-		inherited := !t.Created && !t.Kind.Access && slices.Contains(t.Spec.Omitted, f.Name)
-		if f.Has(kind.Key) || additive(t.Kind, f) || !inherited && !slices.Contains(t.Spec.InitOnly, f.Name) {
+		if f.Has(kind.Key) || additive(t.Kind, f) || !t.inherits(f) && !slices.Contains(t.Spec.InitOnly, f.Name) {
 			continue
 		}
 		kept = append(kept, f.Name)
@@ -97,4 +97,9 @@ func (t Task) target(got kind.Values) (want kind.Values, kept []string) {
 		}
 	}
 	return want, kept
+}
+
+// inherits reports whether the spec leaves a field out, and so leaves it as it is.
+func (t Task) inherits(f kind.Field) bool {
+	return slices.Contains(t.Spec.Omitted, f.Name) && (!t.Created && !t.Kind.Access || f.Has(kind.Kept) && t.Seen[f.Name] != nil)
 }

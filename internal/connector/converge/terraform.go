@@ -48,13 +48,13 @@ func (e Engine) CheckInPlace(ctx context.Context, t Task, v View) error {
 }
 
 // terraform makes one call about an object, on sessions that it lends through the relay.
-func (w *writer) terraform(ctx context.Context, v kind.Values, call object.Call) error {
-	database, path := w.Server.Database, postgres.DatabaseDefault
+func (w *writer) terraform(ctx context.Context, s *postgres.Session, v kind.Values, call object.Call) error {
+	database, path := w.Server.Database, postgres.CatalogOnly
 	if w.Kind.OwnDatabaseOnly {
 		database = cmp.Or(kind.Text(v, "database"), database)
 	}
-	if w.Tenant.Shared && !w.Kind.UsesSearchPath {
-		path = postgres.CatalogOnly
+	if w.Kind.UsesSearchPath || call.UsersPath {
+		path = postgres.DatabaseDefault
 	}
 	return w.engine.withPlugin(ctx, w.Task, func(p *plugin.Process) error {
 		plan, err := p.Plan(ctx, w.Kind.Resource, call.Prior, call.Config)
@@ -62,7 +62,7 @@ func (w *writer) terraform(ctx context.Context, v kind.Values, call object.Call)
 			return err
 		}
 		loan := w.engine.Relay.Open(ctx, p.Token, func(ctx context.Context, database string) (*postgres.Lent, error) {
-			return w.session.Lend(ctx, database, path)
+			return s.Lend(ctx, database, path)
 		})
 		state, err := p.Apply(ctx, plan, plugin.Route{
 			Config: kind.Values{"username": kind.Encode(loan.User), "password": kind.Encode(p.Token), "database": kind.Encode(database)},

@@ -41,6 +41,9 @@ type Facts struct {
 	// Adopt is set if the resource asks to take over an existing object.
 	Adopt bool
 
+	// Irreplaceable is set if a new object could not stand in for a lost one, and nobody has agreed to it.
+	Irreplaceable bool
+
 	Exists bool
 	// Differs is set if a write would change an existing object, or take back earlier access.
 	Differs bool
@@ -65,6 +68,8 @@ const (
 	AlreadyExists Verdict = "AlreadyExists"
 	// NotFound reports an absent object that the resource may not create.
 	NotFound Verdict = "NotFound"
+	// Lost reports an object that has vanished, and waits for a person.
+	Lost Verdict = "Lost"
 	// Wait reports what blocks the write.
 	Wait Verdict = "Wait"
 	// Observe reports the object, and leaves the claim as it is.
@@ -87,6 +92,8 @@ func Decide(f Facts) Verdict {
 		return Conflict
 	case !f.Exists && !f.May.Create:
 		return NotFound
+	case !f.Exists && f.Irreplaceable && f.Claim == Claimed:
+		return Lost
 	case !f.Exists && f.Blocked:
 		return Wait
 	case !f.Exists:
@@ -123,12 +130,14 @@ type Leaving struct {
 	Foreign bool
 	// Reserved is set if it belongs to the system or the admin.
 	Reserved bool
-	Rival    Rival
+	// Shares is set if the resource has given access, of which a rival may declare just a part.
+	Shares bool
+	Rival  Rival
 }
 
 // The verdicts on a deleted resource's object, beside Conflict.
 const (
-	// Drop removes the object.
+	// Drop removes the object, apart from the access that others declare.
 	Drop Verdict = "Drop"
 	// Leave lets the resource go without it.
 	Leave Verdict = "Leave"
@@ -143,7 +152,7 @@ func DecideDeletion(f Leaving) Verdict {
 		return Leave
 	case f.Reserved:
 		return Protected
-	case f.Rival == SureRival:
+	case f.Rival == SureRival && !f.Shares:
 		return Leave
 	case f.Rival == UnsureRival:
 		return Conflict // Neither dropping the object nor leaving it could be undone.

@@ -57,53 +57,55 @@ func TestDecide(t *testing.T) {
 		first = "(nA.|u..)"
 		later = "(n-T|c..)"
 	)
-	// may create, update, delete | rival | claim, access, adopt | exists, differs, blocked
-	values := []string{"C-", "U-", "D-", "-su", "ncu", "A-", "T-", "E-", "F-", "B-"}
+	// may create, update, delete | rival | claim, access, adopt | exists, differs, blocked, irreplaceable
+	values := []string{"C-", "U-", "D-", "-su", "ncu", "A-", "T-", "E-", "F-", "B-", "I-"}
 	checkEveryCombination(t, values, []row[Verdict]{
 		// A resource that only observes has no rivals, and claims nothing.
-		{observer + " . ... E..", Observe},
-		{observer + " . ... -..", NotFound},
+		{observer + " . ... E...", Observe},
+		{observer + " . ... -...", NotFound},
 		// Any other gives way to a rival, whatever else holds.
-		{manager + " [su] ... ...", Conflict},
+		{manager + " [su] ... ....", Conflict},
 
-		{"(-U.|--D) - ... -..", NotFound},
-		{"C.. - ... -.B", Wait},
-		{"C.. - ... -.-", Create},
+		{"(-U.|--D) - ... -...", NotFound},
+		{"C.. - c.. -..I", Lost},
+		{"C.. - (c..-.B-|[nu]..-.B.)", Wait},
+		{"C.. - (c..-.--|[nu]..-.-.)", Create},
 
-		{manager + " - " + stranger + " E..", AlreadyExists},
+		{manager + " - " + stranger + " E...", AlreadyExists},
 
-		{".U. - " + entitled + " E-.", Settle},
-		{".U. - " + entitled + " EFB", Wait},
-		{"-U. - " + entitled + " EF-", Update},
-		{"CU. - " + later + " EF-", Update},
-		{"C.. - " + first + " EF-", Resume},
+		{".U. - " + entitled + " E-..", Settle},
+		{".U. - " + entitled + " EFB.", Wait},
+		{"-U. - " + entitled + " EF-.", Update},
+		{"CU. - " + later + " EF-.", Update},
+		{"C.. - " + first + " EF-.", Resume},
 
 		// Without Update, only a first write is made.
-		{"C-. - " + first + " E-.", Settle},
-		{"C-. - " + first + " EFB", Wait},
-		{"C-. - n-T E..", Settle},
-		{"C-. - c.. E..", Observe},
-		{"--D - " + newcomer + " E..", Settle},
-		{"--D - [cu].. E..", Observe},
+		{"C-. - " + first + " E-..", Settle},
+		{"C-. - " + first + " EFB.", Wait},
+		{"C-. - n-T E...", Settle},
+		{"C-. - c.. E...", Observe},
+		{"--D - " + newcomer + " E...", Settle},
+		{"--D - [cu].. E...", Observe},
 	}, func(f string) Verdict {
 		return Decide(Facts{
 			May:   May{Create: f[0] == 'C', Update: f[1] == 'U', Delete: f[2] == 'D'},
 			Rival: rivals[f[3]], Claim: map[byte]Claim{'n': Unclaimed, 'c': Claimed, 'u': Unfinished}[f[4]],
-			Access: f[5] == 'A', Adopt: f[6] == 'T', Exists: f[7] == 'E', Differs: f[8] == 'F', Blocked: f[9] == 'B',
+			Access: f[5] == 'A', Adopt: f[6] == 'T', Exists: f[7] == 'E', Differs: f[8] == 'F', Blocked: f[9] == 'B', Irreplaceable: f[10] == 'I',
 		})
 	})
 }
 
 func TestDecideDeletion(t *testing.T) {
-	// foreign, reserved, rival
-	checkEveryCombination(t, []string{"F-", "R-", "-su"}, []row[Verdict]{
-		{"F . .", Leave},
-		{"- R .", Protected},
-		{"- - s", Leave},
-		{"- - u", Conflict},
-		{"- - -", Drop},
+	// foreign, reserved, rival, shares
+	checkEveryCombination(t, []string{"F-", "R-", "-su", "S-"}, []row[Verdict]{
+		{"F . . .", Leave},
+		{"- R . .", Protected},
+		{"- - s -", Leave},
+		{"- - s S", Drop},
+		{"- - u .", Conflict},
+		{"- - - .", Drop},
 	}, func(f string) Verdict {
-		return DecideDeletion(Leaving{Foreign: f[0] == 'F', Reserved: f[1] == 'R', Rival: rivals[f[2]]})
+		return DecideDeletion(Leaving{Foreign: f[0] == 'F', Reserved: f[1] == 'R', Rival: rivals[f[2]], Shares: f[3] == 'S'})
 	})
 }
 

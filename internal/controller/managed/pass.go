@@ -75,7 +75,7 @@ func clone(mg connector.Resource) connector.Resource { return mg.DeepCopyObject(
 
 // release cleans up after a deleted resource, and removes its finalizer.
 func (p *pass) release(ctx context.Context, mg connector.Resource) error {
-	if err := p.connector.Release(ctx, p.waiter, mg, p.report.Gone); err != nil {
+	if err := p.connector.Release(ctx, p, mg); err != nil {
 		return err
 	}
 	if err := untrack(ctx, p.client, mg); err != nil {

@@ -3,6 +3,7 @@ package managed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -116,7 +117,7 @@ func (p *pass) synced(mg connector.Resource) xpv2.Condition {
 	case was.Status == corev1.ConditionFalse && was.ObservedGeneration == mg.GetGeneration() && was.Reason != xpv2.ReasonReconcilePaused:
 		return was // Keep showing the last error until the retry succeeds.
 	default:
-		return p.condition(xpv2.TypeSynced, corev1.ConditionFalse, reasonApplying, "")
+		return p.condition(xpv2.TypeSynced, corev1.ConditionFalse, reasonApplying, "waiting for "+cmp.Or(p.report.WaitsFor, "the change's turn, or for the server to finish it"))
 	}
 }
 
@@ -172,8 +173,12 @@ func remove(status *xpv2.ManagedResourceStatus, t xpv2.ConditionType) {
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c xpv2.Condition) bool { return c.Type == t })
 }
 
-// announce emits the event of an operation that succeeded.
+// announce emits the report's warnings, and the event of an operation that succeeded.
 func (p *pass) announce() {
+	for _, w := range p.report.Warnings {
+		p.record.Event(p.stored, event.Warning(event.Reason(w.Reason), errors.New(w.Message)))
+	}
+	p.report.Warnings = nil
 	done := p.report.Finished
 	if done == nil || done.Err != nil {
 		return

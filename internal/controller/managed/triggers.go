@@ -22,7 +22,7 @@ import (
 // meaningful are the annotations whose change calls for a pass.
 var meaningful = []string{
 	meta.AnnotationKeyReconciliationPaused, meta.AnnotationKeyPollInterval, meta.AnnotationKeyReconcileRequestedAt,
-	connector.AnnotationAdopt, policy.Annotation,
+	connector.AnnotationAdopt, connector.AnnotationRecreate, policy.Annotation,
 }
 
 // needsPass filters out the provider's own writes, and annotations that mean nothing to it.
@@ -64,7 +64,7 @@ func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventH
 			if id(now) != "" && (id(was) == "" || !maps.Equal(was.GetLabels(), now.GetLabels())) {
 				appeared(now)
 			}
-			if was.GetAnnotations()[connector.AnnotationClaim] != now.GetAnnotations()[connector.AnnotationClaim] {
+			if was.GetAnnotations()[connector.AnnotationClaim] != now.GetAnnotations()[connector.AnnotationClaim] || meta.WasDeleted(was) != meta.WasDeleted(now) {
 				released(was)
 			}
 		},

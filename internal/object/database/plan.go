@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/object"
@@ -13,6 +14,9 @@ import (
 
 // Plan has Terraform create and update the database. SQL adds the settings and the mark.
 func Plan(want Want, got Got) (object.Plan, error) {
+	if err := cmp.Or(got.Facts.Denied, inUse(want.Object, got)); err != nil {
+		return object.Plan{}, err
+	}
 	if got.Exists {
 		return object.Steps(update(want.Object, got)...), nil
 	}
@@ -30,7 +34,21 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	}
 	made.Owner = cmp.Or(made.Owner, got.Server.Admin)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
-	return object.Steps(append(steps, update(want.Object, got)...)...), got.Facts.Denied
+	return object.Steps(append(steps, update(want.Object, got)...)...), nil
+}
+
+// inUse refuses a copy or a move that is bound to fail. PostgreSQL would hold
+// up all logins to the database for 5 s before it says so.
+func inUse(d Database, got Got) error {
+	switch who := strings.Join(got.Facts.Users, ", "); {
+	case who == "", got.Exists && !got.Changes.Has("tablespace_name"):
+		return nil
+	case got.Exists:
+		return fault.InUse.Errorf("spec.forProvider.tablespaceName: the database cannot move while it is used by %s; it moves once it has no connections", who)
+	default:
+		return fault.InUse.Errorf("spec.forProvider.template: database %s cannot be copied while it is used by %s; it is copied once it has no connections",
+			postgres.Ident(d.Template), who)
+	}
 }
 
 // createMarked has Terraform make a draft that nobody can connect to. One
@@ -100,18 +118,19 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	if !got.Exists {
 		return object.Steps(sweep(want, got)), nil
 	}
-	d, prepare := got.Object, object.Step{Action: object.Assist}
-	if d.IsTemplate {
+	d, doomed, prepare := got.Object, got.Object, object.Step{Action: object.Assist, Temporary: true}
+	if doomed.IsTemplate = false; d.IsTemplate {
 		prepare.SQL, prepare.Undo = []string{alter(d) + " IS_TEMPLATE false"}, []string{alter(d) + " IS_TEMPLATE true"}
 	}
 	if got.Facts.OwnerBarred {
 		// The owner's rights can be borrowed only inside a transaction, where no drop
 		// can run. So the admin takes the database over. Handing it back would also
 		// hand over the admin's own privileges on it, so those are granted again.
-		prepare.Borrow = []string{d.Owner}
+		prepare.Borrow, doomed.Owner = []string{d.Owner}, got.Server.Admin
 		prepare.SQL = append(prepare.SQL, alter(d)+" OWNER TO CURRENT_USER")
 		prepare.Undo = slices.Concat(prepare.Undo, []string{alter(d) + " OWNER TO " + postgres.Ident(d.Owner)}, got.Facts.Regrants)
 	}
+	prepare.Changes = object.Diff(doomed, d)
 	return object.Steps(prepare, object.SQL(object.Delete, "DROP DATABASE "+postgres.Ident(d.Name)+" WITH (FORCE)")), nil
 }
 

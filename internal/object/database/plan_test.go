@@ -63,10 +63,10 @@ func TestPlanDelete(t *testing.T) {
 		"Absent":     {Want: plain},
 		"OnlyADraft": {Want: plain, Given: plantest.Confined, Facts: Facts{Draft: true}, Plan: "assist:\n" + dropping},
 		"Drop":       {Want: plain, Got: &plain, Plan: drop},
-		"Template": {Want: plain, Got: &Database{Name: "d", IsTemplate: true}, Plan: `assist:
+		"Template": {Want: plain, Got: &Database{Name: "d", IsTemplate: true}, Plan: `assist is_template:
 			ALTER DATABASE "d" IS_TEMPLATE false
 			undo ALTER DATABASE "d" IS_TEMPLATE true` + drop},
-		"BarredOwner": {Want: plain, Got: &plain, Facts: Facts{OwnerBarred: true, Regrants: []string{"REGRANT"}}, Plan: `assist (as o):
+		"BarredOwner": {Want: plain, Got: &plain, Facts: Facts{OwnerBarred: true, Regrants: []string{"REGRANT"}}, Plan: `assist owner (as o):
 			ALTER DATABASE "d" OWNER TO CURRENT_USER
 			undo ALTER DATABASE "d" OWNER TO "o"
 			undo REGRANT` + drop},

@@ -26,6 +26,9 @@ type Facts struct {
 	Draft  bool
 	Denied error
 
+	// Users are the sessions on the template to copy, or on a database that is to move.
+	Users []string
+
 	// For a deletion, OwnerBarred says that the admin must not stay a member of
 	// the owner, and Regrants is the SQL that gives the admin its own privileges.
 	OwnerBarred bool
@@ -46,6 +49,12 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		return readAbsent(ctx, s, want, &got.Facts)
 	case want.Deleting:
 		return readDoomed(ctx, s, *d, &got.Facts)
+	}
+
+	if spec.Tablespace != "" && spec.Tablespace != d.Tablespace {
+		if got.Facts.Users, err = users(ctx, s, spec.Name); err != nil {
+			return err
+		}
 	}
 
 	// Where the server means the same as the spec, report the spec's spelling.
@@ -84,6 +93,11 @@ func sameLocale(a, b string) bool {
 }
 
 func readAbsent(ctx context.Context, s *postgres.Session, want Want, facts *Facts) (err error) {
+	if template := want.Object.Template; template != "" && !want.Deleting {
+		if facts.Users, err = users(ctx, s, template); err != nil {
+			return err
+		}
+	}
 	if !want.Tenant.Shared && !want.Deleting {
 		return nil
 	}
@@ -106,4 +120,13 @@ func readDoomed(ctx context.Context, s *postgres.Session, d Database, facts *Fac
 		SELECT format('GRANT %s ON DATABASE %I TO CURRENT_USER', privilege_type, datname) || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
 		FROM pg_database, aclexplode(nullif(datacl, '{}')) WHERE datname = $1 AND pg_get_userbyid(grantee) = current_user`, d.Name)
 	return err
+}
+
+// users names what keeps a database from being copied or moved. PostgreSQL ends
+// autovacuum itself, and our own connections to another database close in a moment.
+func users(ctx context.Context, s *postgres.Session, database string) ([]string, error) {
+	return s.Strings(ctx, `
+		SELECT `+postgres.Described+` FROM pg_stat_activity a WHERE datname = $1 AND usename IS NOT NULL AND pid <> pg_backend_pid()
+		AND (datname = current_database() OR (application_name, usename) <> ($2, session_user))
+		UNION SELECT 'a prepared transaction' FROM pg_prepared_xacts WHERE database = $1 ORDER BY 1 LIMIT 3`, database, postgres.ApplicationName)
 }

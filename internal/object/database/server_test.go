@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/objecttest"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
@@ -60,4 +61,29 @@ func TestFailedDropLeavesTheDatabaseOpen(t *testing.T) {
 	f.SQLIn(name, "DROP SUBSCRIPTION s")
 	u.Delete()
 	f.Catalog("postgres", "SELECT datname FROM pg_database WHERE oid > 16383", "")
+}
+
+func TestADatabaseInUseIsNeverLockedToBeCopiedOrMoved(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Postgres: stack.PostgresOptions{Settings: []string{"allow_in_place_tablespaces=on"}}})
+	f.SQL("CREATE TABLESPACE space LOCATION ''")
+	live, duplicate := f.Apply("Database", "live", ""), f.Resource("Database", "copy", "template: live")
+	user := f.Connect("live")
+	session, check := fmt.Sprint("session ", user.PgConn().PID()), f.Unwritten()
+	duplicate.Failing(fault.InUse, "template", session)
+	live.Edit("tablespaceName: space").Failing(fault.InUse, "tablespaceName", session)
+	check()
+
+	f.Must(user.Close(t.Context()))
+	f.AwaitCatalog("postgres", "SELECT count(*) FROM pg_stat_activity WHERE datname = 'live'", "0")
+	duplicate.Ready()
+	live.Ready()
+	f.Catalog("postgres", "SELECT datname, dattablespace > 16383 FROM pg_database WHERE oid > 16383 ORDER BY 1", "copy|f;live|t")
+}
+
+func TestABlockedDropLeavesATemplateATemplate(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	u := f.Apply("Database", "db", "isTemplate: true")
+	f.Hold("COMMENT ON DATABASE db IS 'locked'")
+	u.DeleteFailing(fault.Blocked, "session")
+	f.Catalog("postgres", "SELECT datistemplate FROM pg_database WHERE datname = 'db'", "t")
 }

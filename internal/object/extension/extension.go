@@ -80,5 +80,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if needsSchema(want, got) && (!got.Facts.FixedSchema || want.Object.CreateCascade) {
 		want.Object.Schema = syntax.Public
 	}
-	return object.PlanByTerraform(want, got)
+	plan, err := object.PlanByTerraform(want, got)
+	plan.Steps[0].Terraform.UsersPath = !want.Tenant.Shared // It says which schema is the default.
+	return plan, err
 }

@@ -80,12 +80,7 @@ func (f Function) inputs() (types []string) {
 	return types
 }
 
-var (
-	tableResult = regexp.MustCompile(`(?si)^TABLE\s*\((.*)\)$`)
-	// expression admits no second statement, comment, dollar quote or backslash escape.
-	expression = regexp.MustCompile(`^(?:[^'";$\\/-]|'[^'\\]*'|"[^"]*"|-[^-'";$\\/]|/[^*'";$\\/-])*$`)
-	literals   = regexp.MustCompile(`'[^']*'|"[^"]*"`)
-)
+var tableResult = regexp.MustCompile(`(?si)^TABLE\s*\((.*)\)$`)
 
 func normalize(f *Function) error {
 	f.Language, f.Returns = strings.ToLower(f.Language), strings.TrimSpace(f.Returns)
@@ -107,26 +102,9 @@ func normalize(f *Function) error {
 		if len(routine.SplitList(a.Type)) != 1 {
 			return kind.Invalid("arg", "type of item %d must be one type", i)
 		}
-		if !expression.MatchString(a.Default+" ") || !oneExpression(literals.ReplaceAllString(a.Default, "")) {
-			return kind.Invalid("arg", "default of item %d must be one expression, without comments, dollar quotes or backslashes", i)
+		if !syntax.IsExpression(a.Default) {
+			return kind.Invalid("arg", "default of item %d must %s", i, syntax.ExpressionForms)
 		}
 	}
 	return nil
-}
-
-// oneExpression reports whether text stays within the brackets that it opens.
-func oneExpression(text string) bool {
-	depth := 0
-	for _, r := range text {
-		switch r {
-		case '(', '[':
-			depth++
-		case ')', ']':
-			depth--
-		}
-		if depth < 0 || depth == 0 && r == ',' {
-			return false
-		}
-	}
-	return depth == 0
 }

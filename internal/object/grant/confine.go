@@ -20,15 +20,19 @@ type reach struct {
 	Withheld bool
 }
 
+// reachesOfRole starts from the few objects that can matter, so that its cost does not grow with the tables.
 const reachesOfRole = `
+	WITH members AS (SELECT classid, objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e')
 	SELECT * FROM (
 		SELECT catalog, o.oid, privilege_type, pg_describe_object(catalog, o.oid, 0), CASE WHEN definer THEN pg_get_userbyid(owner)::text ELSE '' END AS definer,
-		       EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, o.oid, 'e')) AND NOT EXISTS (
+		       (catalog, o.oid) IN (TABLE members) AND NOT EXISTS (
 		           SELECT FROM aclexplode(nullif(coalesce(initprivs, acldefault(kind, owner)), '{}')) p WHERE p.grantee = 0 AND p.privilege_type = held.privilege_type) AS withheld
-		FROM (SELECT tableoid, oid, proowner, proacl, 'f'::"char", prosecdef FROM pg_proc WHERE proacl IS NOT NULL
-		      UNION ALL SELECT tableoid, oid, relowner, relacl, 'r', false FROM pg_class WHERE relacl IS NOT NULL
-		      UNION ALL SELECT tableoid, oid, nspowner, nspacl, 'n', false FROM pg_namespace WHERE nspacl IS NOT NULL
-		      UNION ALL SELECT c.tableoid, oid, relowner, attacl, 'r', false FROM pg_class c JOIN pg_attribute ON attrelid = oid WHERE attacl IS NOT NULL
+		FROM (SELECT tableoid, oid, proowner, proacl, 'f'::"char", prosecdef FROM pg_proc
+		          WHERE proacl IS NOT NULL AND (prosecdef OR oid IN (SELECT objid FROM members))
+		      UNION ALL SELECT tableoid, oid, relowner, relacl, 'r', false FROM pg_class WHERE oid = ANY (ARRAY(SELECT objid FROM members))
+		      UNION ALL SELECT tableoid, oid, nspowner, nspacl, 'n', false FROM pg_namespace WHERE oid = ANY (ARRAY(SELECT objid FROM members))
+		      UNION ALL SELECT c.tableoid, oid, relowner, attacl, 'r', false FROM pg_class c JOIN pg_attribute ON attrelid = oid
+		          WHERE oid = ANY (ARRAY(SELECT objid FROM members))
 		     ) o (catalog, oid, owner, acl, kind, definer)
 		CROSS JOIN aclexplode(nullif(acl, '{}')) held
 		LEFT JOIN pg_init_privs ON (classoid, objoid, objsubid) = (catalog, o.oid, 0)

@@ -74,6 +74,16 @@ func (g Grant) splitObject(entry string) (name, types string, typed bool) {
 	return entry, "", false
 }
 
+// plainNames are the entries without their argument types.
+func (g Grant) plainNames(entries []string) []string {
+	plain := []string{}
+	for _, e := range entries {
+		name, _, _ := g.splitObject(e)
+		plain = append(plain, name)
+	}
+	return plain
+}
+
 func normalize(g *Grant) error {
 	if err := g.Normalize(); err != nil {
 		return err
@@ -120,7 +130,7 @@ func covers(g Grant) (all []object.Cover) {
 	add := func(objects, arguments []string) {
 		all = append(all, object.Cover{
 			Class: object.Privileges, Path: []string{g.Database, g.Schema, g.Role},
-			Parts: [][]string{types, objects, arguments, g.Columns, listed},
+			Parts: [][]string{types, objects, arguments, g.Columns, listed}, Names: objects,
 		})
 	}
 	var plain []string

@@ -10,7 +10,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
-	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -27,17 +26,26 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		return object.Plan{}, err
 	}
 
-	step := g.step(found, func(t Target) acl.Change { return g.change(got.Server, t) })
-	if step.Action = object.Create; got.Exists {
-		step.Action = object.Update
+	var edits []edit
+	for _, t := range found.Targets {
+		edits = append(edits, g.edits(got.Server, t)...)
 	}
+	action := object.Create
+	if got.Exists {
+		action = object.Update
+	}
+	plan := g.plan(edits, got, action)
 	switch {
 	case want.Tenant.Confined && !g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer):
-		step.Guard = Confine{Tenant: want.Tenant, Role: g.Role}
-	case g.suitsTerraform(found):
-		step.SQL, step.Terraform = nil, g.terraformCall()
+		for i, step := range plan.Steps {
+			if !step.Loses {
+				plan.Steps[i].Guard = Confine{Tenant: want.Tenant, Role: g.Role}
+			}
+		}
+	case g.suitsTerraform(found, edits):
+		plan.Steps = []object.Step{describe(edits, action)}
+		plan.Steps[0].Terraform = g.terraformCall()
 	}
-	plan := object.Steps(step).WithRights(found.owners()...)
 	if len(found.Missing) > 0 {
 		plan.Unmet = fault.DependencyNotFound.Errorf("spec.forProvider.objects: there is no %s %s; the Grant applies as soon as there is",
 			g.ObjectType, postgres.List(found.Missing, func(name string) string { return postgres.Ident(name) }))
@@ -46,7 +54,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 }
 
 func (g Grant) terraformCall() *object.Call {
-	if g.on(syntax.OnColumn) || len(g.Objects) == 0 || len(g.Privileges) == 0 {
+	if len(g.Objects) == 0 || len(g.Privileges) == 0 {
 		return object.TerraformCreate(g).Terraform
 	}
 	return object.TerraformUpdate(g.withoutPrivileges(), g).Terraform
@@ -59,72 +67,59 @@ func (g Grant) withoutPrivileges() Grant {
 	return g
 }
 
-func (g Grant) suitsTerraform(found Survey) bool {
+// suitsTerraform reports whether one transaction that revokes all and grants again does just the edits, and does no harm.
+func (g Grant) suitsTerraform(found Survey, edits []edit) bool {
+	// It cannot lock a table, so a migration that met its transaction would fail.
+	if g.on(syntax.OnTable, syntax.OnColumn) || len(edits) == 0 || len(found.Targets) > batchSize {
+		return false
+	}
 	unsafe := func(t Target) bool {
-		// Its REVOKE would strip the owner, or fail on what the role has passed on.
-		return t.Fragile || t.Owner == g.Role || len(t.Grantable) > 0
+		edited := slices.ContainsFunc(edits, func(e edit) bool { return e.OID == t.OID })
+		// Its REVOKE would strip the owner, fail on what the role has passed on, or miss a third role's grants.
+		return !edited || t.Fragile || t.Owner == g.Role || len(t.Grantable)+len(t.Others) > 0
 	}
 	// It pastes whatever follows a parenthesis into its statement.
 	pasted := func(entry string) bool { return strings.Contains(entry, "(") }
 	return !slices.ContainsFunc(found.Targets, unsafe) && !slices.ContainsFunc(g.Objects, pasted) &&
-		len(found.Missing)+len(found.Ambiguous) == 0 && !found.Partial &&
-		!g.Lists(syntax.Maintain) && (!g.on(syntax.OnColumn) || len(g.Privileges) == 1)
+		len(found.Missing)+len(found.Ambiguous) == 0 && !found.Partial
 }
 
-// step makes each target's change in SQL.
-func (g Grant) step(found Survey, changeOf func(Target) acl.Change) (step object.Step) {
-	for _, t := range found.Targets {
-		c := changeOf(t)
-		if c.None() {
-			continue
-		}
-		step.SQL = append(step.SQL, c.Statements(g.Target("", t.Column, t.On))...)
-		step.Changes = append(step.Changes, privileges.Describe(t.On+t.Column, t.Holding, c)...)
-		step.Loses = step.Loses || c.Loses()
+// plan makes the edits in SQL.
+func (g Grant) plan(edits []edit, got Got, action object.Action) object.Plan {
+	var rights []string
+	for _, e := range edits {
+		rights = append(rights, e.Owner, cmp.Or(e.grantor, e.Owner))
 	}
-	return step
+	return object.Plan{Steps: g.batches(edits, got.Facts.Surroundings, action), Rights: names.Set(rights), Independent: true}
 }
 
-func (s Survey) owners() (owners []string) {
-	for _, t := range s.Targets {
-		owners = append(owners, t.Owner)
-	}
-	return names.Set(owners)
-}
-
-// PlanDelete revokes what the Grant gave, apart from what its successor keeps.
+// PlanDelete revokes what the Grant gave, apart from what its successors keep.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
-	g, found, step := want.Object, got.Facts.Survey, revoke(want, got)
-	// A Grant of nothing gave nothing, and handing back what it took could open a database.
-	if len(g.Privileges) == 0 || len(step.SQL) == 0 {
-		return object.Plan{}, nil
+	g, edits := want.Object, revocations(want, got)
+	plan := g.plan(edits, got, object.Delete)
+	if len(want.Keep) == 0 && g.suitsTerraform(got.Facts.Survey, edits) {
+		plan.Steps = []object.Step{describe(edits, object.Delete)}
+		plan.Steps[0].Terraform = object.TerraformDestroy(g.withoutPrivileges()).Terraform
 	}
-	if want.Keep == nil && g.suitsTerraform(found) {
-		if !g.on(syntax.OnColumn) {
-			g = g.withoutPrivileges()
-		}
-		step.SQL, step.Terraform = nil, object.TerraformDestroy(g).Terraform
-	}
-	return object.Steps(step).WithRights(found.owners()...), nil
+	return plan, nil
 }
 
-func revoke(want Want, got Got) object.Step {
-	g, kept := want.Object, map[[2]string]bool{}
-	for _, t := range got.Facts.Kept.Targets {
-		kept[[2]string{t.On, t.Column}] = true
+func revocations(want Want, got Got) (edits []edit) {
+	g := want.Object
+	// A Grant of nothing gave nothing, and handing back what it took could open a database.
+	if len(g.Privileges) == 0 {
+		return nil
 	}
-	step := g.step(got.Facts.Survey, func(t Target) acl.Change {
-		if t.Owner == g.Role {
-			return acl.Change{}
+	for _, t := range got.Facts.Targets {
+		held := g.share(got.Server, t.Holding).Held
+		for _, successor := range got.Facts.Kept[t.Key()] {
+			held = names.Without(held, successor.share(got.Server, t.Holding).Held)
 		}
-		held := g.share(got.Server, t).Held
-		if kept[[2]string{t.On, t.Column}] {
-			held = names.Without(held, want.Keep.share(got.Server, t).Held)
+		if len(held) > 0 && t.Owner != g.Role {
+			edits = append(edits, edit{Target: t, from: t.Holding, change: acl.Change{Revoke: held}})
 		}
-		return acl.Change{Revoke: held}
-	})
-	step.Action = object.Delete
-	return step
+	}
+	return edits
 }
 
 // explain names the privilege that stayed. A REVOKE without the right to it is only a warning.
@@ -132,5 +127,5 @@ func explain(want Want, got Got, err error) error {
 	if !errors.Is(err, object.ErrNoEffect) {
 		return err
 	}
-	return fault.PermissionDenied.Errorf("%s had no effect; make the admin a member of the object's owner", revoke(want, got).SQL[0])
+	return fault.PermissionDenied.Errorf("%s had no effect; make the admin a member of the object's owner", want.Object.statements(revocations(want, got)[:1])[0])
 }

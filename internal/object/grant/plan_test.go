@@ -20,41 +20,85 @@ func of(objectType, listed string, objects ...string) Grant {
 }
 
 // holding is a survey that found the table t, on which r has some privileges.
-func holding(held string, edits ...func(*Survey, *Target)) Facts {
-	s := Survey{Targets: []Target{{Name: "t", On: "TABLE t", Owner: "o", Holding: acl.Holding{Held: strings.Fields(held)}}}}
+func holding(held string, edits ...func(*Facts, *Target)) Facts {
+	f := Facts{Survey: Survey{Targets: []Target{{Name: "t", On: "TABLE t", OID: 1, Owner: "o", Holding: acl.Holding{Held: strings.Fields(held)}}}}}
 	for _, edit := range edits {
-		edit(&s, &s.Targets[0])
+		edit(&f, &f.Targets[0])
 	}
-	return Facts{Survey: s}
+	return f
 }
 
-func fragile(_ *Survey, t *Target) { t.Fragile = true }
-func owned(_ *Survey, t *Target)   { t.Owner = "r" }
-func column(_ *Survey, t *Target)  { t.Column = " (c)" }
+func owned(_ *Facts, t *Target)    { t.Owner = "r" }
+func column(_ *Facts, t *Target)   { t.Column = " (c)" }
+func sequence(_ *Facts, t *Target) { t.On = "SEQUENCE t" }
+
+// several is a survey of tables that can be locked. Each has a name, and then what r holds.
+func several(tables ...string) (f Facts) {
+	for i, table := range tables {
+		parts := strings.Fields(table)
+		f.Targets = append(f.Targets, Target{On: "TABLE " + parts[0], OID: uint32(i + 1), Owner: "o", Lockable: true, Holding: acl.Holding{Held: parts[1:]}}) //nolint:gosec // There are few.
+	}
+	return f
+}
 
 var all, named = of("table", "SELECT"), of("table", "SELECT", "t")
 
 func TestPlan(t *testing.T) {
 	const created, bySQL = "needs o\ncreate privileges:\n", `GRANT SELECT ON TABLE t TO "r"`
-	passing := all
+	const onSequence = `GRANT USAGE ON SEQUENCE t TO "r"`
+	passing, sequences := all, of("sequence", "USAGE")
 	passing.WithGrantOption = true
+	busy, owners := several("migrated", "vacuumed INSERT SELECT", "free", "loses INSERT SELECT"), several("a", "b", "c")
+	busy.Held, owners.Targets[1].Owner = map[uint32]Holder{1: Migration, 2: Maintenance}, "p"
 	plantest.Run(t, Plan, cases{
-		"Create": {Want: all, Facts: holding(""), Plan: created + `terraform create database="d" object_type="table" privileges=["SELECT"] role="r" schema="s"`},
-		"NamedObjectsStartFromNothing": {Want: named, Got: &named, Facts: holding("INSERT"), Plan: `needs o
+		"Create": {Want: sequences, Facts: holding("", sequence), Plan: created + `terraform create database="d" object_type="sequence" privileges=["USAGE"] role="r" schema="s"`},
+		"NamedObjectsStartFromNothing": {Want: of("sequence", "USAGE", "t"), Got: &sequences, Facts: holding("SELECT", sequence), Plan: `needs o
 			update privileges (loses):
-			terraform update privileges=[]->["SELECT"]`},
-		"OnlyTheDifference": {Want: of("table", "SELECT UPDATE"), Got: &all, Facts: holding("INSERT SELECT", fragile), Plan: `needs o
+			terraform update privileges=[]->["USAGE"]`},
+		"SomeAreRightAlready": {Want: sequences, Got: &sequences, Plan: "needs o\nupdate privileges:\n" + onSequence, Facts: holding("", sequence, func(f *Facts, _ *Target) {
+			f.Targets = append(f.Targets, Target{On: "SEQUENCE u", OID: 2, Holding: acl.Holding{Held: []string{"USAGE"}}})
+		})},
+		"SomeAreOutOfReach": {Want: sequences, Facts: holding("", sequence, func(f *Facts, _ *Target) { f.Partial = true }), Plan: created + onSequence},
+		"AParenthesis":      {Want: of("sequence", "USAGE", "t(1)"), Facts: holding("", sequence), Plan: created + onSequence},
+		"TablesAreLocked":   {Want: all, Facts: several("a", "b SELECT", "c"), Plan: created + "lock a, c\n" + `GRANT SELECT ON TABLE a, c TO "r"`},
+		"EachOwnerApart": {Want: all, Facts: owners, Plan: `needs o
+			needs p
+			create privileges:
+			lock a, c
+			GRANT SELECT ON TABLE a, c TO "r"
+			create privileges:
+			lock b
+			GRANT SELECT ON TABLE b TO "r"`},
+		"BusyTablesComeLast": {Want: all, Got: &all, Facts: busy, Plan: `needs o
+			update privileges:
+			lock free
+			GRANT SELECT ON TABLE free TO "r"
 			update privileges (loses):
-			REVOKE INSERT ON TABLE t FROM "r"
-			GRANT UPDATE ON TABLE t TO "r"`},
-		"GainTheOption": {Want: passing, Got: &all, Facts: holding("SELECT", fragile), Plan: "needs o\nupdate with_grant_option:\n" + bySQL + " WITH GRANT OPTION"},
-		"LoseTheOption": {Want: all, Got: &all, Facts: holding("SELECT", func(_ *Survey, t *Target) { t.Grantable = t.Held }), Plan: `needs o
+			lock loses
+			REVOKE INSERT ON TABLE loses FROM "r"
+			update privileges (loses):
+			lock weakly vacuumed
+			REVOKE INSERT ON TABLE vacuumed FROM "r"
+			update privileges:
+			lock migrated
+			GRANT SELECT ON TABLE migrated TO "r"`},
+		"OnlyTheDifference": {Want: of("table", "SELECT UPDATE"), Got: &all, Facts: holding("INSERT SELECT"), Plan: `needs o
+			update privileges:
+			GRANT UPDATE ON TABLE t TO "r"
+			update privileges (loses):
+			REVOKE INSERT ON TABLE t FROM "r"`},
+		"GainTheOption": {Want: passing, Got: &all, Facts: holding("SELECT"), Plan: "needs o\nupdate with_grant_option:\n" + bySQL + " WITH GRANT OPTION"},
+		"LoseTheOption": {Want: all, Got: &all, Facts: holding("SELECT", func(_ *Facts, t *Target) { t.Grantable = t.Held }), Plan: `needs o
 			update with_grant_option (loses):
 			REVOKE GRANT OPTION FOR SELECT ON TABLE t FROM "r"`},
+		"AThirdGrantor": {Want: all, Got: &all, Facts: holding("SELECT", func(_ *Facts, t *Target) {
+			t.Others = []acl.Entry{{Grantor: "x", Privilege: "SELECT"}, {Grantor: "x", Privilege: "INSERT"}}
+		}), Plan: `needs o
+			needs x
+			update privileges (loses) (by x):
+			REVOKE INSERT ON TABLE t FROM "r"`},
 		"AnOwnerLosesNothing": {Want: all, Got: &all, Facts: holding("DELETE", owned), Plan: "needs r\nupdate privileges:\n" + bySQL},
-		"SomeAreOutOfReach":   {Want: all, Facts: holding("", func(s *Survey, _ *Target) { s.Partial = true }), Plan: created + bySQL},
-		"AParenthesis":        {Want: of("table", "SELECT", "t(1)"), Facts: holding(""), Plan: created + bySQL},
-		"SomeAreMissing":      {Want: named, Facts: holding("", func(s *Survey, _ *Target) { s.Missing = []string{"u"} }), Plan: created + bySQL + "\nunmet DependencyNotFound"},
+		"SomeAreMissing":      {Want: named, Facts: holding("", func(f *Facts, _ *Target) { f.Missing = []string{"u"} }), Plan: created + bySQL + "\nunmet DependencyNotFound"},
 		"Maintain":            {Want: of("table", "MAINTAIN"), Facts: holding(""), Plan: created + `GRANT MAINTAIN ON TABLE t TO "r"`},
 		"SeveralOnAColumn":    {Want: of("column", "INSERT SELECT", "t"), Facts: holding("UPDATE", column), Plan: created + `GRANT INSERT (c), SELECT (c) ON TABLE t TO "r"`},
 		"Confined":            {Want: all, Given: plantest.Confined, Facts: holding(""), Plan: "needs o\ncreate privileges (grant.Confine):\n" + bySQL},
@@ -70,17 +114,18 @@ func TestPlan(t *testing.T) {
 
 func TestPlanDelete(t *testing.T) {
 	const deleted, revoked = "needs o\ndelete privileges (loses):\n", `REVOKE SELECT ON TABLE t FROM "r"`
-	kept := holding("SELECT")
-	kept.Kept = kept.Survey
+	kept, columns := holding("SELECT"), holding("SELECT")
+	kept.Kept = map[string][]Grant{"TABLE t": {named}}
+	columns.Columns = map[uint32][]ColumnGrant{1: {{Column: "c", Privilege: "SELECT"}, {Column: "c", Privilege: "UPDATE"}}}
 	plantest.Run(t, PlanDelete, cases{
-		"NothingHeld":         {Want: all, Facts: holding("")},
-		"AGrantOfNothing":     {Want: of("table", ""), Facts: holding("SELECT")},
-		"AnOwnerLosesNothing": {Want: all, Facts: holding("SELECT", owned)},
-		"TheSuccessorKeepsIt": {Want: all, Keep: &named, Facts: kept},
-		"TheSuccessorDoesNot": {Want: all, Keep: new(of("table", "SELECT", "u")), Facts: holding("SELECT"), Plan: deleted + revoked},
-		"Fragile":             {Want: all, Facts: holding("SELECT", fragile), Plan: deleted + revoked},
-		"RevokeAll":           {Want: named, Facts: holding("INSERT SELECT"), Plan: deleted + `terraform destroy database="d" object_type="table" objects=["t"] role="r" schema="s"`},
-		"OnlyItsShareOfAColumn": {Want: of("column", "SELECT", "t"), Facts: holding("INSERT SELECT", column),
-			Plan: deleted + `terraform destroy database="d" object_type="column" objects=["t"] privileges=["SELECT"] role="r" schema="s"`},
+		"NothingHeld":           {Want: all, Facts: holding("")},
+		"AGrantOfNothing":       {Want: of("table", ""), Facts: holding("SELECT")},
+		"AnOwnerLosesNothing":   {Want: all, Facts: holding("SELECT", owned)},
+		"TheSuccessorKeepsIt":   {Want: all, Keep: []Grant{named}, Facts: kept},
+		"TheSuccessorDoesNot":   {Want: all, Keep: []Grant{of("table", "SELECT", "u")}, Facts: holding("SELECT"), Plan: deleted + revoked},
+		"DeclaredColumnsStay":   {Want: all, Facts: columns, Plan: deleted + revoked + "\n" + `GRANT SELECT ("c") ON TABLE t TO "r"`},
+		"OnlyItsShareOfAColumn": {Want: of("column", "SELECT", "t"), Facts: holding("INSERT SELECT", column), Plan: deleted + `REVOKE SELECT (c) ON TABLE t FROM "r"`},
+		"RevokeAll": {Want: of("sequence", "USAGE", "t"), Facts: holding("SELECT USAGE", sequence),
+			Plan: deleted + `terraform destroy database="d" object_type="sequence" objects=["t"] role="r" schema="s"`},
 	})
 }

@@ -2,6 +2,7 @@ package grant
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -17,8 +18,10 @@ type Facts struct {
 	Survey
 	// Lacks is set if the role, the database or the schema does not exist.
 	Lacks error
-	// Kept is the survey for Want.Keep, if that is for the same role and database.
-	Kept Survey
+	// Kept has the Grants of Want.Keep that cover a target, by its Key.
+	Kept map[string][]Grant
+	// The rest is read only if something is to change.
+	Surroundings
 }
 
 // Read looks at every object, and counts PostgreSQL's built-in privileges.
@@ -37,19 +40,36 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if facts.Survey, err = g.survey(ctx, s); err != nil {
 		return err
 	}
-	if k := want.Keep; k != nil && k.Role == g.Role && k.Database == g.Database {
-		if facts.Kept, err = k.survey(ctx, s); err != nil {
-			return err
+	if facts.Kept, err = readKept(ctx, s, want); err != nil {
+		return err
+	}
+	if g.compare(got); g.on(syntax.OnTable, syntax.OnColumn) && (want.Deleting || len(got.Changes) > 0) {
+		facts.Surroundings, err = readSurroundings(ctx, s, want, facts.Survey)
+	}
+	return err
+}
+
+func readKept(ctx context.Context, s *postgres.Session, want Want) (map[string][]Grant, error) {
+	kept := map[string][]Grant{}
+	for _, k := range want.Keep {
+		if k.Role != want.Object.Role || k.Database != want.Object.Database {
+			continue
+		}
+		found, err := k.survey(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range found.Targets {
+			kept[t.Key()] = append(kept[t.Key()], k)
 		}
 	}
-	g.compare(got)
-	return nil
+	return kept, nil
 }
 
 // compare says from the survey whether the Grant exists, and how it differs.
 func (g Grant) compare(got *Got) {
 	found := got.Facts.Survey
-	holds := slices.ContainsFunc(found.Targets, func(t Target) bool { return len(g.share(got.Server, t).Held) > 0 })
+	holds := slices.ContainsFunc(found.Targets, func(t Target) bool { return len(g.share(got.Server, t.Holding).Held) > 0 })
 	// A Grant that gives nothing, or has nothing to give it on, exists without a trace.
 	got.Exists = holds || len(g.Privileges) == 0 || len(found.Targets)+len(found.Missing) == 0
 	if len(found.Missing)+len(found.Ambiguous) > 0 {
@@ -59,27 +79,45 @@ func (g Grant) compare(got *Got) {
 		got.Differs("privileges") // even if there is no object yet
 	}
 	for _, t := range found.Targets {
-		if !g.change(got.Server, t).None() {
-			got.Differs(got.Object.Show(got.Server, g.share(got.Server, t)))
+		if edits := g.edits(got.Server, t); len(edits) > 0 {
+			shown := g.share(got.Server, t.Holding)
+			for _, e := range edits {
+				shown.Held = append(slices.Clone(shown.Held), e.change.Revoke...)
+			}
+			got.Differs(got.Object.Show(got.Server, shown))
 			return
 		}
 	}
 }
 
-// change is what the target needs to be as g wants it.
-func (g Grant) change(server postgres.Info, t Target) acl.Change {
-	if t.Owner == g.Role {
-		return t.ToAtLeast(g.SpelledOut(server)) // No Grant takes away what an owner has by owning.
+// edits are what the target needs to be as g wants it.
+func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
+	want := g.SpelledOut(server)
+	add := func(grantor string, h acl.Holding, c acl.Change) {
+		if !c.None() {
+			all = append(all, edit{Target: t, grantor: grantor, from: h, change: c})
+		}
 	}
-	return g.share(server, t).To(g.SpelledOut(server), g.WithGrantOption)
+	if t.Owner == g.Role {
+		add("", t.Holding, t.ToAtLeast(want)) // No Grant takes away what an owner has by owning.
+		return all
+	}
+	c := g.share(server, t.Holding).To(want, g.WithGrantOption)
+	add("", t.Holding, c.Gives())
+	add("", t.Holding, c.Takes())
+	others := acl.ByGrantor(t.Others)
+	for _, grantor := range slices.Sorted(maps.Keys(others)) {
+		add(grantor, others[grantor], g.share(server, others[grantor]).To(want, g.WithGrantOption).Takes())
+	}
+	return all
 }
 
 // share is the part of a holding that g answers for. Grants on one column may
 // each take care of some privileges.
-func (g Grant) share(server postgres.Info, t Target) acl.Holding {
+func (g Grant) share(server postgres.Info, h acl.Holding) acl.Holding {
 	if !g.on(syntax.OnColumn) {
-		return t.Holding
+		return h
 	}
-	others := names.Without(t.Held, g.SpelledOut(server))
-	return acl.Holding{Held: names.Without(t.Held, others), Grantable: names.Without(t.Grantable, others)}
+	others := names.Without(h.Held, g.SpelledOut(server))
+	return acl.Holding{Held: names.Without(h.Held, others), Grantable: names.Without(h.Grantable, others)}
 }

@@ -15,15 +15,21 @@ import (
 // A Target is one object of a Grant.
 type Target struct {
 	acl.Holding
+	Others []acl.Entry
 	// Name is as in objects or columns. On and Column are SQL.
 	Name, On, Column string
 	OID              uint32
 	Owner            string
 	// Fragile is set where Terraform's REVOKE would fail or take too much.
 	Fragile bool
-	// OutOfReach is set for an extension's object that the admin cannot grant on.
+	// Lockable is set for a table that the admin may lock.
+	Lockable bool
+	// OutOfReach is set for an object that came with something else, and that the admin cannot grant on.
 	OutOfReach bool
 }
+
+// Key tells the target from all others in its database.
+func (t Target) Key() string { return t.On + t.Column }
 
 // targetQueries select name, "on", "column", oid, owner, acl and fragile. $1 is
 // the role, and "place" has the database, the schema and the objects.
@@ -52,11 +58,15 @@ var targetQueries = map[string]string{
 const routineQuery = `SELECT proname, 'ROUTINE ' || oid::regprocedure::text, '', oid, proowner, coalesce(proacl, acldefault('f', proowner)), false
 	FROM pg_proc WHERE pronamespace = place.schema`
 
-// outOfReach is the condition that an object is an extension's and a superuser's,
-// as those of a trusted extension are, and that the admin lacks its owner's rights.
+// outOfReach is the condition that an object is a superuser's whose rights the admin lacks, and that
+// nobody made it by hand. A trusted extension brings such objects, and so does a range type.
 func outOfReach(catalog, oid, owner string) string {
+	brought := `'e'`
+	if catalog == "pg_proc" {
+		brought += `, 'i'`
+	}
 	return `(` + owner + ` IN (SELECT su.oid FROM pg_roles su WHERE rolsuper AND NOT pg_has_role(su.oid, 'USAGE'))
-		AND EXISTS (SELECT FROM pg_depend WHERE classid = '` + catalog + `'::regclass AND objid = ` + oid + ` AND deptype = 'e'))`
+		AND EXISTS (SELECT FROM pg_depend WHERE classid = '` + catalog + `'::regclass AND objid = ` + oid + ` AND deptype IN (` + brought + `)))`
 }
 
 // A Survey is what the server has of a Grant's objects.
@@ -73,12 +83,13 @@ func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) 
 	if g.on(syntax.OnColumn) {
 		entries = g.Columns
 	}
-	plain := []string{}
-	for _, e := range entries {
-		name, _, _ := g.splitObject(e)
-		plain = append(plain, name)
+	unreachable, lockable, wanted := "false", "false", "name = ANY ($5::name[])"
+	if len(entries) == 0 {
+		wanted = "cardinality($5::name[]) = 0" // One condition for both cases could use no index.
 	}
-	unreachable := "false"
+	if g.on(syntax.OnTable, syntax.OnColumn) {
+		lockable = `(SELECT relkind IN ('r', 'p') AND has_table_privilege(k.oid, 'UPDATE, DELETE, TRUNCATE') FROM pg_class k WHERE k.oid = t.oid) IS TRUE`
+	}
 	switch {
 	case g.onRoutines():
 		unreachable = outOfReach("pg_proc", "t.oid", "owner")
@@ -86,10 +97,10 @@ func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) 
 		unreachable = outOfReach("pg_class", "t.oid", "owner")
 	}
 	rows, err := s.Query(ctx, `
-		SELECT held, grantable, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+unreachable+`
+		SELECT held, grantable, others, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+lockable+`, `+unreachable+`
 		FROM (SELECT $2::name AS database, (SELECT oid FROM pg_namespace WHERE nspname = $3) AS schema, $4::name[] AS objects) place,
 		LATERAL (`+targetQueries[g.ObjectType]+`) t (name, "on", "column", oid, owner, acl, fragile), `+acl.HoldingOf+`
-		WHERE cardinality($5::name[]) = 0 OR name = ANY ($5) ORDER BY "on", name`, g.Role, g.Database, g.Schema, g.Objects, plain)
+		WHERE `+wanted+` ORDER BY "on", name`, g.Role, g.Database, g.Schema, g.Objects, g.plainNames(entries))
 	if err != nil {
 		return Survey{}, err
 	}
@@ -103,6 +114,10 @@ func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) 
 
 // match finds each entry among the objects that have its name.
 func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string, found []Target) (out Survey, err error) {
+	named := map[string][]Target{}
+	for _, t := range found {
+		named[t.Name] = append(named[t.Name], t)
+	}
 	for _, entry := range entries {
 		name, types, typed := g.splitObject(entry)
 		var oid uint32
@@ -111,7 +126,7 @@ func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string,
 				return Survey{}, err
 			}
 		}
-		matches := slices.DeleteFunc(slices.Clone(found), func(t Target) bool { return t.Name != name || typed && t.OID != oid })
+		matches := slices.DeleteFunc(slices.Clone(named[name]), func(t Target) bool { return typed && t.OID != oid })
 		switch {
 		case len(matches) == 0:
 			out.Missing = append(out.Missing, entry)

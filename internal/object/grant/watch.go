@@ -2,6 +2,7 @@ package grant
 
 import (
 	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
@@ -16,27 +17,45 @@ func ofPrivileges(scope, list, identity, from string) string {
 		FROM ` + from + ` AND ` + scope + ` IN (SELECT b FROM w) GROUP BY 1, 2) lists ON scope = b`
 }
 
-// ofContents is ofPrivileges in schema b. The schema and the role count too, as it may be empty.
-func ofContents(list, identity, from string) string {
-	return ofPrivileges("nspname", list, identity, from) + " UNION ALL " +
-		drift.Query(`oid, (SELECT oid FROM pg_roles WHERE rolname = a)`, `JOIN pg_namespace ON nspname = b`)
+// A content is a type of object that lies in a schema. From has it under the name o.
+type content struct{ from, condition, schema, name, list, identity string }
+
+// The schema and the role count too, as the schema may be empty.
+var ofPlace = " UNION ALL " + drift.Query(`oid, (SELECT oid FROM pg_roles WHERE rolname = a)`, `JOIN pg_namespace ON nspname = b`)
+
+// all is for role a on all such objects in schema b.
+func (c content) all() string {
+	return ofPrivileges("nspname", c.list, c.identity, c.from+` JOIN pg_namespace n ON n.oid = `+c.schema+` WHERE `+c.condition) + ofPlace
+}
+
+// listed is for those that the list d names, so that a change to others wakes nothing.
+func (c content) listed() string {
+	return drift.Query(c.identity+", "+acl.Entries(c.list, "a"), `JOIN pg_namespace n ON nspname = b CROSS JOIN json_array_elements_text(d::json) listed
+		JOIN `+c.from+` ON `+c.name+` = listed::name AND `+c.schema+` = n.oid AND `+c.condition) + ofPlace
+}
+
+func relations(condition string) content {
+	return content{"pg_class o", condition, "relnamespace", "relname", "relacl", "o.oid, relname, relowner, " + outOfReach("pg_class", "o.oid", "relowner")}
 }
 
 var (
-	relationIdentity = "c.oid, relname, relowner, " + outOfReach("pg_class", "c.oid", "relowner")
+	tables    = relations(`relkind IN ('r', 'p', 'v', 'm', 'f')`)
+	sequences = relations(`relkind = 'S'`)
+	routines  = content{"pg_proc o", "true", "pronamespace", "proname", "proacl", "o.oid, proname, proowner, " + outOfReach("pg_proc", "o.oid", "proowner")}
 
-	ofRoutines = ofContents("proacl", "p.oid, proname, proowner, "+outOfReach("pg_proc", "p.oid", "proowner"), `pg_proc p JOIN pg_namespace n ON n.oid = pronamespace`)
-	probes     = map[string]string{
+	probes = map[string]string{
 		syntax.OnDatabase: ofPrivileges("datname", "datacl", "oid, datdba", `pg_database WHERE true`),
 		syntax.OnSchema:   ofPrivileges("nspname", "nspacl", "oid, nspowner", `pg_namespace WHERE true`),
-		syntax.OnTable: ofContents("relacl", relationIdentity,
-			`pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f')`),
-		syntax.OnSequence: ofContents("relacl", relationIdentity, `pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'S'`),
+		syntax.OnTable:    tables.all(), syntax.OnSequence: sequences.all(),
 		syntax.OnColumn: drift.Query(`t.oid, attname, `+acl.Entries("attacl", "a"),
 			`JOIN pg_namespace n ON nspname = b JOIN pg_class t ON relname = w.c AND relnamespace = n.oid JOIN pg_attribute ON attrelid = t.oid AND attnum > 0`),
-		syntax.OnFunction: ofRoutines, syntax.OnProcedure: ofRoutines, syntax.OnRoutine: ofRoutines,
+		syntax.OnFunction: routines.all(), syntax.OnProcedure: routines.all(), syntax.OnRoutine: routines.all(),
 		syntax.OnWrapper: ofPrivileges("fdwname", "fdwacl", "oid, fdwowner", `pg_foreign_data_wrapper WHERE true`),
 		syntax.OnServer:  ofPrivileges("srvname", "srvacl", "oid, srvowner", `pg_foreign_server WHERE true`),
+	}
+	listedProbes = map[string]string{
+		syntax.OnTable: tables.listed(), syntax.OnSequence: sequences.listed(),
+		syntax.OnFunction: routines.listed(), syntax.OnProcedure: routines.listed(), syntax.OnRoutine: routines.listed(),
 	}
 )
 
@@ -49,6 +68,8 @@ func watch(_ postgres.Info, g Grant) drift.Probe {
 		p.Names[1] = g.Objects[0]
 	case g.on(syntax.OnColumn):
 		p.Names[2] = g.Objects[0]
+	case len(g.Objects) > 0:
+		p.Query, p.List = listedProbes[g.ObjectType], string(kind.Encode(g.plainNames(g.Objects)))
 	}
 	return p
 }

@@ -17,17 +17,25 @@ import (
 type GrantRole struct {
 	Role            string `json:"role" sql:"-"`
 	GrantRole       string `json:"grant_role" sql:"-"`
-	WithAdminOption bool   `json:"with_admin_option" sql:"-"`
+	WithAdminOption *bool  `json:"with_admin_option,omitempty" sql:"-"`
+	Inherit         *bool  `json:"inherit,omitempty" sql:"-"`
+	Set             *bool  `json:"set,omitempty" sql:"-"`
+	// AdminOnly follows from the three above. A claim keeps it, as only that tells such a membership from a creator's.
+	AdminOnly bool `json:"admin_only,omitempty" sql:"-"`
 }
 
 // ID implements object.Object.
 func (g GrantRole) ID() string {
-	return fmt.Sprintf("%s_%s_%t", g.Role, g.GrantRole, g.WithAdminOption)
+	return fmt.Sprintf("%s_%s_%t", g.Role, g.GrantRole, on(g.WithAdminOption))
 }
 
 // Facts are what a plan needs beside the membership.
 type Facts struct {
 	Rows membership.Rows `sql:"memberships"`
+	// Inherits is the member's attribute, which a plain GRANT takes over.
+	Inherits bool `sql:"rolinherit"`
+	// Listed, read only for a deletion, is set if the member's own Role resource lists the membership.
+	Listed bool
 }
 
 // The arguments of a plan.
@@ -37,10 +45,14 @@ type (
 )
 
 var table = object.NewTable[GrantRole, Facts](
-	`JOIN pg_roles r ON rolname = a JOIN `+membership.OfRole("pg_get_userbyid(roleid) = b")+` ON memberships IS NOT NULL`, "r.oid")
+	`JOIN pg_roles r ON rolname = a, `+membership.OfRole("pg_get_userbyid(roleid) = b"), "r.oid")
 
 // Definition is that of the kind GrantRole.
 var Definition = object.Definition[GrantRole, Facts]{
+	Normalize: func(g *GrantRole) error {
+		g.AdminOnly = g.AdminOnly || on(g.WithAdminOption) && off(g.Inherit) && off(g.Set)
+		return nil
+	},
 	Classes: []object.Class{object.Memberships},
 	Covers:  func(g GrantRole) []object.Cover { return object.Memberships.Whole(g.Role, g.GrantRole) },
 	Where:   func(g GrantRole) object.Place { return object.OnRole(g.Role) },
@@ -49,45 +61,75 @@ var Definition = object.Definition[GrantRole, Facts]{
 	},
 	Read:       Read,
 	Watch:      func(_ postgres.Info, g GrantRole) drift.Probe { return table.Probe(g.Role, g.GrantRole) },
+	Explain:    explain,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
 }
 
+func on(option *bool) bool  { return option != nil && *option }
+func off(option *bool) bool { return option != nil && !*option }
+
+// grants sorts the rows of a membership.
+type grants struct {
+	// counted are those that make up the membership, and creators the one that PostgreSQL added, if any.
+	counted, creators membership.Rows
+	// ours is the grantor of the row that we write.
+	ours string
+}
+
+func grantsOf(want Want, got Got) grants {
+	g := grants{counted: got.Facts.Rows}
+	if !slices.ContainsFunc(append(slices.Clone(want.Earlier), want.Object), func(r GrantRole) bool { return r.AdminOnly }) || !got.Server.Superuser {
+		g.counted = got.Facts.Rows.Where(func(r membership.Row) bool { return !r.Creators(got.Server) })
+		g.creators = got.Facts.Rows.Where(func(r membership.Row) bool { return r.Creators(got.Server) })
+	}
+	g.ours = g.creators.Grantor(got.Server, want.Object.Role)
+	return g
+}
+
+// own is the row that we write. Before PostgreSQL 16 there is only one.
+func (g grants) own(server postgres.Info) membership.Rows {
+	return g.counted.Where(func(r membership.Row) bool { return r.Grantor == g.ours || server.Major < 16 })
+}
+
 // Read looks the membership up, by any grantor.
-func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
-	err := table.Read(ctx, s, got, want.Object.Role, want.Object.GrantRole)
-	got.Object.WithAdminOption = slices.ContainsFunc(got.Facts.Rows, func(row membership.Row) bool { return row.Admin })
+func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
+	spec, g := want.Object, &got.Object
+	if err := table.Read(ctx, s, got, spec.Role, spec.GrantRole); err != nil {
+		return err
+	}
+	rows := grantsOf(want, *got)
+	if got.Exists = len(rows.counted) > 0; !got.Exists {
+		return nil
+	}
+	held := rows.counted.Together()
+	g.WithAdminOption = new(held.Admin || on(spec.WithAdminOption) && len(rows.creators) > 0)
+	// A spec that leaves the option out has no say on what other grantors give.
+	if spec.WithAdminOption == nil && rows.own(s.Info).Together().Admin {
+		got.Differs("with_admin_option")
+	}
+	if s.Major >= 16 {
+		g.Inherit, g.Set = &held.Inherit, &held.Set
+	} else if field := spec.newOption(); field != "" {
+		got.Differs(field)
+	}
+	if held.Inherit == got.Facts.Inherits && held.Set {
+		got.Usual = []string{"inherit", "set"}
+	}
+	if want.Deleting {
+		got.Facts.Listed, err = want.Claimed(ctx, object.ListedMemberships.Whole(spec.Role, spec.GrantRole)[0])
+	}
 	return err
 }
 
-// Plan grants the membership.
-func Plan(want Want, got Got) (object.Plan, error) {
-	g := want.Object
+// newOption names a field that is set, and that needs PostgreSQL 16.
+func (g GrantRole) newOption() string {
 	switch {
-	case got.Exists:
-		// Terraform's create overwrites in one transaction, where its replacement
-		// would leave a moment without the membership.
-		return object.Steps(object.TerraformCreate(g).Making(got.Changes).Losing(!g.WithAdminOption)), nil
-	case !got.Server.IAM:
-		return object.Steps(object.TerraformCreate(g)), nil
+	case g.Inherit != nil:
+		return "inherit"
+	case g.Set != nil:
+		return "set"
+	default:
+		return ""
 	}
-	// Terraform's transaction cannot be guarded, and could lock the admin out.
-	statement := membership.Grant(g.GrantRole, g.Role)
-	if g.WithAdminOption {
-		statement += " WITH ADMIN OPTION"
-	}
-	return object.Steps(object.Step{Action: object.Create, SQL: []string{statement}, Guard: membership.KeepAdminOut{Field: "grant_role", Member: g.Role}}), nil
-}
-
-// PlanDelete uses SQL if another role than the admin granted the membership. From
-// PostgreSQL 16, Terraform would leave that grant in place.
-func PlanDelete(want Want, got Got) (object.Plan, error) {
-	ours := got.Server.Admin
-	if got.Server.Superuser {
-		ours = got.Server.Bootstrap // It is recorded as the grantor for every superuser.
-	}
-	if got.Server.Major < 16 || !slices.ContainsFunc(got.Facts.Rows, func(row membership.Row) bool { return row.Grantor != ours }) {
-		return object.DeleteByTerraform(want, got)
-	}
-	return object.Steps(object.SQL(object.Delete, got.Facts.Rows.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)), nil
 }

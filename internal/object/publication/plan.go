@@ -1,63 +1,186 @@
 package publication
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
 // Plan updates the publication by SQL. Terraform pastes the owner unquoted, and
 // takes an empty list of tables for no change. So an update also sets a new one's owner.
 func Plan(want Want, got Got) (object.Plan, error) {
+	p := want.Object
+	if p.Filters == nil && got.Exists {
+		p.Filters = got.Object.Filters
+	}
+	for _, f := range p.Filters {
+		// An adopted publication may set tableFilters, and leave tables out.
+		if got.Changes.Has("table_filters") && !slices.Contains(p.Tables, f.Table) {
+			p.Tables = append(slices.Clone(p.Tables), f.Table)
+		}
+	}
+	if err := cmp.Or(p.checkVersion(got.Server), p.checkFilters(want.Tenant, got)); err != nil {
+		return object.Plan{}, err
+	}
+	p, unfit := p.withoutUnfit(got)
 	var first object.Step
 	if !got.Exists {
-		made := want.Object
+		if unfit != nil {
+			return object.Plan{}, unfit
+		}
+		made := p
 		made.Owner = ""
 		first = create(made, got.Facts)
 		made.Owner = got.Server.Admin
-		got.Object, got.Changes = made, object.Diff(want.Object, made)
+		got.Object, got.Changes = made, object.Diff(p, made)
 	}
-	return object.Steps(first, update(want.Object, got)).WithRights(got.Facts.TableOwners...), nil
+	plan := object.Steps(first, update(p, got)).WithRights(got.Facts.TableOwners...)
+	plan.Unmet = unfit
+	return plan, nil
 }
 
-// create uses SQL for a name that needs quotes. Terraform pastes it as it is, so
-// it would fail on my-pub and turn Upper into upper.
+func (p Publication) checkVersion(server postgres.Info) error {
+	field := "schemas"
+	if len(p.Filters) > 0 {
+		field = "table_filters"
+	}
+	if server.Major < 15 && len(p.Schemas)+len(p.Filters) > 0 {
+		return kind.Invalid(field, "needs PostgreSQL 15, and the server is %s", server.Version)
+	}
+	return nil
+}
+
+// checkFilters is for those that are put back as they were last seen, as nothing has checked them yet.
+func (p Publication) checkFilters(tenant tenancy.Tenant, got Got) error {
+	for _, f := range p.Filters {
+		switch {
+		case f.Where == "", got.Exists && slices.Contains(got.Object.Tables, f.Table) && f.sql() == filterOf(got.Object.Filters, f.Table).sql():
+		case tenant.Confined:
+			return fmt.Errorf("%s had a row filter, and is not published again without it; publish it in SQL, or set the field to [] for no filter: %w",
+				f.Table, tenant.Deny("spec.forProvider.tableFilters", rowFilters))
+		case !syntax.IsExpression(f.Where):
+			return kind.Invalid("table_filters", "%s had a row filter that cannot be put back; set the field, or publish the table in SQL", f.Table)
+		}
+	}
+	return nil
+}
+
+// withoutUnfit leaves out what would stop the application's updates and deletes, and says so.
+func (p Publication) withoutUnfit(got Got) (Publication, error) {
+	var entries, tables []string
+	for _, u := range got.Facts.UnfitToAdd {
+		entries, tables = append(entries, u.Entry), append(tables, u.Table)
+	}
+	if len(tables) == 0 || !p.needsIdentity() {
+		return p, nil
+	}
+	p.Tables, p.Schemas = names.Without(p.Tables, entries), names.Without(p.Schemas, entries)
+	return p, wouldBreak(tables)
+}
+
+// create uses SQL for what Terraform lacks, and for a name that needs quotes. Terraform
+// pastes that as it is, so it would fail on my-pub and turn Upper into upper.
 func create(p Publication, facts Facts) object.Step {
-	if facts.PlainName {
+	if facts.PlainName && len(p.Schemas)+len(p.Filters) == 0 {
 		return object.TerraformCreate(p)
 	}
 	scope := ""
 	if p.AllTables {
 		scope = " FOR ALL TABLES"
-	} else if len(p.Tables) > 0 {
-		scope = " FOR TABLE " + postgres.List(p.Tables, tableName)
+	} else if list := p.list(p.Tables, p.Schemas); list != "" {
+		scope = " FOR " + list
 	}
-	return object.SQL(object.Create, "CREATE PUBLICATION "+ident(p.Name)+scope+" WITH "+p.parameters())
+	step := object.SQL(object.Create, "CREATE PUBLICATION "+ident(p.Name)+scope+" WITH "+p.parameters())
+	if len(p.Filters) > 0 {
+		step.Guard = KeepWritable{Name: p.Name}
+	}
+	return step
 }
 
+// list names some of the tables, each with its filter, and some of the schemas.
+func (p Publication) list(tables, schemas []string) string {
+	var parts []string
+	if len(tables) > 0 {
+		parts = append(parts, "TABLE "+postgres.List(tables, func(t string) string { return filterOf(p.Filters, t).sql() }))
+	}
+	if len(schemas) > 0 {
+		parts = append(parts, "TABLES IN SCHEMA "+postgres.List(schemas, ident))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (f Filter) sql() string {
+	text := tableName(f.Table)
+	if len(f.Columns) > 0 {
+		text += " (" + postgres.List(f.Columns, ident) + ")"
+	}
+	if f.Where != "" {
+		text += " WHERE (" + f.Where + ")"
+	}
+	return text
+}
+
+// update is one transaction, so that a subscriber misses no change of a table that stays published.
 func update(want Publication, got Got) object.Step {
 	alter, have := "ALTER PUBLICATION "+ident(want.Name), got.Object
-	var sql []string
-	if len(got.Facts.Schemas) > 0 && got.Changes.Has("tables") {
-		sql = append(sql, alter+" DROP TABLES IN SCHEMA "+postgres.List(got.Facts.Schemas, ident))
+	drop := func(tables, schemas []string) (sql []string) {
+		if len(schemas) > 0 {
+			sql = append(sql, alter+" DROP TABLES IN SCHEMA "+postgres.List(schemas, ident))
+		}
+		for _, t := range tables {
+			sql = append(sql, alter+" DROP TABLE ONLY "+tableName(t))
+		}
+		return sql
 	}
-	for _, t := range names.Without(have.Tables, want.Tables) {
-		sql = append(sql, alter+" DROP TABLE ONLY "+tableName(t))
-	}
+	changed, heirs := refiltered(want, got)
+	lost, lostSchemas := names.Without(have.Tables, want.Tables), names.Without(have.Schemas, want.Schemas)
+	sql := drop(slices.Concat(lost, changed, heirs), lostSchemas)
 	loses := len(sql)+len(names.Without(have.Publish, want.Publish)) > 0
-	if missing := names.Without(want.Tables, have.Tables); len(missing) > 0 {
-		sql = append(sql, alter+" ADD TABLE "+postgres.List(missing, tableName))
-	}
 	if got.Changes.Has("publish_param", "publish_via_partition_root_param") {
 		sql = append(sql, alter+" SET "+want.parameters())
+	}
+	added, addedSchemas := append(names.Without(want.Tables, have.Tables), changed...), names.Without(want.Schemas, have.Schemas)
+	if list := want.list(added, addedSchemas); list != "" {
+		sql = append(sql, alter+" ADD "+list)
 	}
 	if got.Changes.Has("owner") {
 		sql = append(sql, alter+" OWNER TO "+ident(want.Owner))
 	}
-	return object.SQL(object.Update, sql...).Making(got.Changes).Losing(loses)
+
+	step := object.SQL(object.Update, sql...).Making(got.Changes).Losing(loses)
+	if len(want.Filters) > 0 || len(names.Without(want.Publish, have.Publish)) > 0 && len(got.Facts.Unfit) > 0 {
+		step.Guard = KeepWritable{Name: want.Name}
+	}
+	// A table that moves between tables and schemas must not go before it has come.
+	moves := len(addedSchemas) > 0 || len(lostSchemas) > 0 && len(added) > 0
+	if taken := drop(lost, lostSchemas); len(taken) < len(sql) && !moves {
+		step.AtLeast = taken
+	}
+	return step
+}
+
+// refiltered lists the published tables whose filter changes, and their heirs, which come back with them.
+func refiltered(want Publication, got Got) (tables, heirs []string) {
+	for _, t := range got.Object.Tables {
+		if slices.Contains(want.Tables, t) && filterOf(want.Filters, t).sql() != filterOf(got.Object.Filters, t).sql() {
+			tables = append(tables, t)
+		}
+	}
+	for _, h := range got.Facts.Heirs {
+		if slices.Contains(tables, h.Parent) {
+			heirs = append(heirs, h.Table)
+		}
+	}
+	return tables, names.Set(heirs)
 }
 
 // PlanDelete drops the publication, by SQL where it would be created so.

@@ -23,6 +23,35 @@ type Publication struct {
 	Publish     []string `json:"publish_param" sql:"operations"`
 	ViaRoot     bool     `json:"publish_via_partition_root_param" sql:"pubviaroot"`
 	DropCascade bool     `json:"drop_cascade" sql:"-"`
+
+	Schemas []string `json:"schemas" sql:"schemas"`
+	Filters []Filter `json:"table_filters" sql:"filters"`
+	// Unwritable has the first tables on which the publication makes UPDATE or DELETE fail.
+	Unwritable []string `json:"tables_without_replica_identity,omitempty" sql:"-"`
+}
+
+// A Filter narrows what is published of one table.
+type Filter struct {
+	Table   string   `json:"table"`
+	Columns []string `json:"columns,omitempty"`
+	Where   string   `json:"where,omitempty"`
+}
+
+// filterOf returns a table's filter, which is empty if it has none.
+func filterOf(filters []Filter, table string) Filter {
+	if i := slices.IndexFunc(filters, func(f Filter) bool { return f.Table == table }); i >= 0 {
+		return filters[i]
+	}
+	return Filter{Table: table}
+}
+
+func (f Filter) narrows() bool { return len(f.Columns) > 0 || f.Where != "" }
+
+func byTable(a, b Filter) int { return strings.Compare(a.Table, b.Table) }
+
+// needsIdentity reports whether the tables must have a replica identity.
+func (p Publication) needsIdentity() bool {
+	return names.Intersect(p.Publish, []string{"update", "delete"})
 }
 
 // ID implements object.Object.
@@ -52,14 +81,23 @@ func touches(p Publication) tenancy.Touches {
 		schema, _, _ := strings.Cut(table, ".")
 		all = shared.Within(all, "", "tables", schema)
 	}
-	return all
+	for _, schema := range p.Schemas {
+		all = shared.Within(all, "", "schemas", schema)
+	}
+	return all.PowerIf(slices.ContainsFunc(p.Filters, func(f Filter) bool { return f.Where != "" }), "tableFilters", rowFilters)
 }
 
+// rowFilters is a power, as just reading an expression can run the checks of a domain.
+const rowFilters = "have the admin apply a row filter"
+
 func normalize(p *Publication) error {
-	if p.AllTables && len(p.Tables) > 0 {
-		return kind.Invalid("tables", "cannot be set along with allTables")
+	if p.AllTables && len(p.Tables)+len(p.Schemas)+len(p.Filters) > 0 {
+		return kind.Invalid("tables", "cannot be set along with allTables, nor can schemas or tableFilters")
 	}
-	tables := []string{}
+	tables, err := normalizeFilters(p)
+	if err != nil {
+		return err
+	}
 	for _, t := range p.Tables {
 		parts, err := names.Qualify(t, 2)
 		if err != nil {
@@ -70,9 +108,34 @@ func normalize(p *Publication) error {
 	if p.Tables = names.Set(tables); p.AllTables {
 		p.Tables = nil // Terraform refuses even an empty list then.
 	}
+	p.Schemas = names.Set(append([]string{}, p.Schemas...))
 	given := p.Publish
 	p.Publish = slices.DeleteFunc(slices.Clone(syntax.Operations), func(op string) bool {
 		return len(given) > 0 && !slices.ContainsFunc(given, func(g string) bool { return strings.EqualFold(g, op) })
 	})
 	return nil
+}
+
+// normalizeFilters returns the tables that the filters name, which are published too.
+func normalizeFilters(p *Publication) (tables []string, err error) {
+	tables = []string{}
+	for i := range p.Filters {
+		f := &p.Filters[i]
+		parts, err := names.Qualify(f.Table, 2)
+		f.Table, f.Columns, f.Where = strings.Join(parts, "."), names.Set(f.Columns), strings.TrimSpace(f.Where)
+		switch {
+		case err != nil:
+			return nil, kind.Invalid("table_filters", "table of item %d: %s", i, err)
+		case slices.Contains(tables, f.Table):
+			return nil, kind.Invalid("table_filters", "%q is listed twice", f.Table)
+		case slices.ContainsFunc(f.Columns, func(c string) bool { return c == "" || len(c) > names.MaxBytes }):
+			return nil, kind.Invalid("table_filters", "columns of item %d must each have 1 to %d bytes", i, names.MaxBytes)
+		case !syntax.IsExpression(f.Where):
+			return nil, kind.Invalid("table_filters", "where of item %d must %s", i, syntax.ExpressionForms)
+		}
+		tables = append(tables, f.Table)
+	}
+	p.Filters = slices.DeleteFunc(p.Filters, func(f Filter) bool { return !f.narrows() })
+	slices.SortFunc(p.Filters, byTable)
+	return tables, nil
 }

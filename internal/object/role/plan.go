@@ -17,11 +17,17 @@ import (
 // Terraform would revoke all the role's memberships, and grant back only those
 // in roles, without their options.
 func Plan(want Want, got Got) (object.Plan, error) {
+	if want.Object.PasswordIsVerifier && want.Secret != nil {
+		if _, err := reveal(want.Object, want.Secret); err != nil {
+			return object.Plan{}, err
+		}
+	}
 	if got.Exists {
 		return object.Steps(update(want.Object, got)), nil
 	}
 	first, made := create(want, got.Server)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
+	got.Object.NotInherited, got.Object.NotSettable = want.Seen.NotInherited, want.Seen.NotSettable
 	return object.Steps(first, update(want.Object, got)), nil
 }
 
@@ -39,7 +45,7 @@ func create(want Want, server postgres.Info) (_ object.Step, made Role) {
 	}
 
 	made = want.Object
-	made.Settings = nil
+	made.Settings, made.Roles = nil, names.Without(made.Roles, slices.Concat(want.Seen.NotInherited, want.Seen.NotSettable))
 	if slices.ContainsFunc(made.SearchPath, func(s string) bool { return strings.Contains(s, ", ") }) {
 		made.SearchPath = nil // Terraform refuses these.
 	}
@@ -54,38 +60,74 @@ func create(want Want, server postgres.Info) (_ object.Step, made Role) {
 }
 
 func update(want Role, got Got) object.Step {
-	alter, have := "ALTER ROLE "+ident(want.Name), got.Object
-	// Only what changes is named, as some options need rights even to stay as they are.
-	sql := slices.Concat(got.Facts.MarkRepairs, got.Changes.Clauses(alter, map[string]string{
-		"login":                     flag(want.Login, "LOGIN"),
-		"superuser":                 flag(want.Superuser, "SUPERUSER"),
-		"create_database":           flag(want.CreateDatabase, "CREATEDB"),
-		"create_role":               flag(want.CreateRole, "CREATEROLE"),
-		"inherit":                   flag(want.Inherit, "INHERIT"),
-		"replication":               flag(want.Replication, "REPLICATION"),
-		"bypass_row_level_security": flag(want.BypassRLS, "BYPASSRLS"),
-		"connection_limit":          "CONNECTION LIMIT " + strconv.Itoa(want.ConnectionLimit),
-		"valid_until":               "VALID UNTIL " + postgres.Literal(want.ValidUntil),
-		"password":                  "PASSWORD " + object.Secret,
-	}), want.allSettings().Statements(alter, have.allSettings()))
-
-	if got.Changes.Has("inherit") && got.Server.Major >= 16 {
-		// From 16, the attribute is only the default for later memberships.
-		for _, row := range got.Facts.Memberships {
-			sql = append(sql, fmt.Sprintf("%s WITH INHERIT %t GRANTED BY %s", membership.Grant(row.Role, want.Name), want.Inherit, ident(row.Grantor)))
+	alter, stored := "ALTER ROLE "+ident(want.Name), got.Object.allSettings()
+	for _, name := range got.Facts.Blank {
+		if got.Changes.Has(fieldOf(name)) {
+			stored[name] = ""
 		}
 	}
-	added := names.Without(want.Roles, have.Roles)
-	for _, name := range added {
-		sql = append(sql, membership.Grant(name, want.Name))
-	}
-	sql = append(sql, got.Facts.Memberships.Revoke(got.Server, want.Name, got.Facts.Surplus...)...)
+	added := names.Without(want.Roles, got.Object.Roles)
+	revokes := got.Facts.Memberships.Usable().Revoke(got.Server, want.Name, got.Facts.Surplus...)
+	// Only what changes is named, as some options need rights even to stay as they are.
+	sql := slices.Concat(got.Facts.MarkRepairs, got.Changes.Clauses(alter, want.clauses()), want.allSettings().Statements(alter, stored),
+		followInherit(want, got), grants(want, got, added), revokes)
 
 	step := object.SQL(object.Update, sql...).Making(got.Changes).Losing(got.Exists && loses(got))
+	turnedOff := slices.DeleteFunc(got.Changes.Except("inherit"), func(c object.Change) bool { return string(c.To) != "false" })
+	if taken := append(turnedOff.Clauses(alter, want.clauses()), revokes...); got.Exists && len(taken) < len(sql) {
+		step.AtLeast = taken
+	}
 	if got.Server.IAM && len(added) > 0 {
 		step.Guard = membership.KeepAdminOut{Field: "roles", Member: want.Name}
 	}
 	return step
+}
+
+func (r Role) clauses() map[string]string {
+	return map[string]string{
+		"login":                     flag(r.Login, "LOGIN"),
+		"superuser":                 flag(r.Superuser, "SUPERUSER"),
+		"create_database":           flag(r.CreateDatabase, "CREATEDB"),
+		"create_role":               flag(r.CreateRole, "CREATEROLE"),
+		"inherit":                   flag(r.Inherit, "INHERIT"),
+		"replication":               flag(r.Replication, "REPLICATION"),
+		"bypass_row_level_security": flag(r.BypassRLS, "BYPASSRLS"),
+		"connection_limit":          "CONNECTION LIMIT " + strconv.Itoa(r.ConnectionLimit),
+		"valid_until":               "VALID UNTIL " + postgres.Literal(r.ValidUntil),
+		"password":                  "PASSWORD " + object.Secret,
+	}
+}
+
+// followInherit passes a change of the attribute on. From PostgreSQL 16, it is only the default for later memberships.
+func followInherit(want Role, got Got) (sql []string) {
+	if !got.Changes.Has("inherit") || got.Server.Major < 16 {
+		return nil
+	}
+	rows := got.Facts.Memberships.Usable()
+	// If some membership inherits, the attribute was changed by hand, and those that do not were meant so.
+	if want.Inherit && rows.Together().Inherit {
+		return nil
+	}
+	for _, row := range rows {
+		if row.Inherit != want.Inherit && (!want.Inherit || got.Object.restricted(row.Role).Inherit) {
+			sql = append(sql, fmt.Sprintf("GRANT %s TO %s WITH INHERIT %t GRANTED BY %s", ident(row.Role), ident(want.Name), want.Inherit, ident(row.Grantor)))
+		}
+	}
+	return sql
+}
+
+// grants add memberships, each no wider than it was last seen.
+func grants(want Role, got Got, added []string) (sql []string) {
+	for _, name := range added {
+		var options []string
+		if most := got.Object.restricted(name); got.Server.Major >= 16 && !most.Inherit {
+			options = append(options, membership.Option("INHERIT", false))
+		} else if got.Server.Major >= 16 && !most.Set {
+			options = append(options, membership.Option("SET", false))
+		}
+		sql = append(sql, got.Facts.Memberships.Of(name).Grant(got.Server, name, want.Name, options...))
+	}
+	return sql
 }
 
 // loses reports whether the role gives up a membership or an attribute, or the password that it had.

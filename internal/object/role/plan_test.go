@@ -24,7 +24,7 @@ var plain = a(func(*Role) {})
 func TestPlan(t *testing.T) {
 	const rest = `skip_reassign_owned=true valid_until="infinity"`
 	member, login := a(func(r *Role) { r.Roles = []string{"g"} }), a(func(r *Role) { r.Login = true })
-	inG := membership.Rows{{Role: "g", Grantor: "boss"}}
+	inG := membership.Rows{{Role: "g", Grantor: "boss", Options: membership.Options{Set: true}}}
 	plantest.Run(t, Plan, cases{
 		"Create": {Want: member, Given: plantest.Secret, Plan: `create:
 			terraform create connection_limit=-1 inherit=true name="r" password=<secret> roles=["g"] ` + rest},
@@ -52,14 +52,22 @@ func TestPlan(t *testing.T) {
 			ALTER ROLE "r" RESET "statement_timeout"`},
 		"SwapMemberships": {Want: a(func(r *Role) { r.Roles = []string{"h"} }), Got: &member, Facts: Facts{Memberships: inG, Surplus: []string{"g"}}, Plan: `update roles (loses):
 			GRANT "h" TO "r"
-			REVOKE "g" FROM "r" GRANTED BY "boss"`},
+			REVOKE "g" FROM "r" GRANTED BY "boss"
+			at least REVOKE "g" FROM "r" GRANTED BY "boss"`},
+		"AMembershipComesBackAsItWas": {Want: member, Seen: Role{NotInherited: []string{"g"}}, Plan: `create:
+			terraform create connection_limit=-1 inherit=true name="r" ` + rest + `
+			update roles:
+			GRANT "g" TO "r" WITH INHERIT false`},
+		"ResetAZero": {Want: plain, Got: &plain, Differs: []string{"statement_timeout"}, Facts: Facts{Blank: []string{"statement_timeout"}}, Plan: `update statement_timeout:
+			ALTER ROLE "r" RESET "statement_timeout"`},
 		"InheritReachesMemberships": {Want: plain, Got: new(a(func(r *Role) { r.Inherit = false })), Facts: Facts{Memberships: inG}, Plan: `update inherit:
 			ALTER ROLE "r" INHERIT
 			GRANT "g" TO "r" WITH INHERIT true GRANTED BY "boss"`},
 		"Before16": {Want: plain, Got: new(a(func(r *Role) { r.Inherit = false })), Differs: []string{"roles"},
 			Facts: Facts{Memberships: inG, Surplus: []string{"g"}}, Server: plantest.Old, Plan: `update inherit,roles (loses):
 			ALTER ROLE "r" INHERIT
-			REVOKE "g" FROM "r"`},
+			REVOKE "g" FROM "r"
+			at least REVOKE "g" FROM "r"`},
 		"RepairAMark": {Want: plain, Got: &plain, Differs: []string{"namespace_mark"}, Facts: Facts{MarkRepairs: []string{"REPAIR"}}, Plan: "update namespace_mark:\nREPAIR"},
 	})
 }

@@ -18,6 +18,8 @@ type Facts struct {
 	Settings    []string        `sql:"rolconfig"`
 	Memberships membership.Rows `sql:"memberships"`
 	Expired     bool            `sql:"coalesce(rolvaliduntil < now(), false)"`
+	// Blank are the parameters that are set to what their fields show for unset.
+	Blank []string
 	// Surplus are the roles to take this one out of.
 	Surplus []string
 	// MarkRepairs is SQL.
@@ -78,7 +80,7 @@ const blockers = `
 // without roles, any that it once listed. One that another resource claims is
 // not surplus, and is hidden from a spec with roles so that it is no drift.
 func readMemberships(ctx context.Context, want Want, got *Got) error {
-	listed, held := want.Object.Roles, got.Facts.Memberships.Roles()
+	listed, held := want.Object.Roles, got.Facts.Memberships.Usable().Roles()
 	var others []string
 	for _, name := range names.Without(held, listed) {
 		if listed == nil && !slices.ContainsFunc(want.Earlier, func(r Role) bool { return slices.Contains(r.Roles, name) }) {
@@ -95,7 +97,34 @@ func readMemberships(ctx context.Context, want Want, got *Got) error {
 		}
 	}
 	got.Object.Roles = names.Without(held, others)
+	readRestrictions(want, got)
 	return nil
+}
+
+// readRestrictions notes the listed memberships that are narrower than a plain
+// GRANT makes them. For one that is missing, what was last seen still holds.
+func readRestrictions(want Want, got *Got) {
+	r := &got.Object
+	for _, name := range want.Object.Roles {
+		rows := got.Facts.Memberships.Usable().Of(name)
+		held, seen := rows.Together(), want.Seen.restricted(name)
+		if len(rows) == 0 {
+			held = seen
+		} else if !r.Inherit {
+			held.Inherit = held.Inherit || seen.Inherit // The attribute explains it.
+		}
+		if !held.Inherit {
+			r.NotInherited = append(r.NotInherited, name)
+		}
+		if !held.Set {
+			r.NotSettable = append(r.NotSettable, name)
+		}
+	}
+}
+
+// restricted is the most that the membership in a listed role may allow.
+func (r Role) restricted(role string) membership.Options {
+	return membership.Options{Inherit: !slices.Contains(r.NotInherited, role), Set: !slices.Contains(r.NotSettable, role)}
 }
 
 // hasPassword uses the best evidence that the admin can get: the stored
@@ -107,10 +136,13 @@ func hasPassword(ctx context.Context, s *postgres.Session, want Want, mayLogIn b
 	if s.Superuser {
 		// If the role has just been dropped, this finds no password.
 		stored, err := s.Strings(ctx, `SELECT rolpassword FROM pg_authid WHERE rolname = $1 AND rolpassword IS NOT NULL`, want.Object.Name)
+		if verifier, ok := postgres.AsVerifier(want.Secret); want.Object.PasswordIsVerifier {
+			return ok && slices.Contains(stored, verifier), err
+		}
 		return len(stored) > 0 && postgres.Verifies(stored[0], want.Secret), err
 	}
 	// An expired password fails just as a wrong one does.
-	if mayLogIn {
+	if mayLogIn && !want.Object.PasswordIsVerifier {
 		if ok, known := s.TryLogin(ctx, want.Object.Name, want.Secret); known {
 			return ok, nil
 		}

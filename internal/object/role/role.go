@@ -36,6 +36,11 @@ type Role struct {
 	Settings          settings.Settings `json:"settings" sql:"-"`
 	SkipReassignOwned bool              `json:"skip_reassign_owned" sql:"-"`
 
+	PasswordIsVerifier bool `json:"password_is_verifier,omitempty" sql:"-"`
+	// These are the listed roles that the membership was restricted for in SQL.
+	NotInherited []string `json:"roles_not_inherited,omitempty" sql:"-"`
+	NotSettable  []string `json:"roles_not_settable,omitempty" sql:"-"`
+
 	ConnectionDatabase  string            `json:"connection_database,omitempty" sql:"-"`
 	ConnectionTemplates map[string]string `json:"connection_templates,omitempty" sql:"-"`
 
@@ -58,8 +63,8 @@ var defaults = Role{Inherit: true, ConnectionLimit: -1, SkipReassignOwned: true}
 var Definition = object.Definition[Role, Facts]{
 	Defaults:   defaults,
 	Normalize:  normalize,
-	Classes:    []object.Class{object.Roles},
-	Covers:     func(r Role) []object.Cover { return object.Roles.Whole(r.Name) },
+	Classes:    []object.Class{object.Roles, object.ListedMemberships},
+	Covers:     covers,
 	Where:      func(r Role) object.Place { return object.OnRole(r.Name) },
 	System:     system,
 	Touches:    touches,
@@ -67,9 +72,27 @@ var Definition = object.Definition[Role, Facts]{
 	Watch:      watch,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
-	// Terraform would mangle some passwords, and the rest would end up in the server's log.
-	Reveal:  postgres.Verifier,
-	Explain: explain,
+	Reveal:     reveal,
+	Explain:    explain,
+}
+
+func covers(r Role) []object.Cover {
+	all := object.Roles.Whole(r.Name)
+	for _, name := range r.Roles {
+		all = append(all, object.ListedMemberships.Whole(r.Name, name)...)
+	}
+	return all
+}
+
+// reveal gives a verifier. Terraform would mangle some passwords, and the rest would end up in the server's log.
+func reveal(r Role, secret []byte) (string, error) {
+	if !r.PasswordIsVerifier {
+		return postgres.Verifier(secret)
+	}
+	if verifier, ok := postgres.AsVerifier(secret); ok {
+		return verifier, nil
+	}
+	return "", kind.Invalid(kind.PasswordIsVerifier, "the Secret's value is no SCRAM-SHA-256 or MD5 verifier; store one, or remove this field")
 }
 
 func system(s *postgres.Session, r Role) bool {

@@ -42,3 +42,61 @@ func TestRoleDeletionNeverHandsObjectsToTheAdmin(t *testing.T) {
 	u.Edit("skipReassignOwned: false").Delete()
 	f.Catalog("postgres", "SELECT proowner::regrole, to_regrole('r') FROM pg_proc WHERE proname = 'f'", "postgres|")
 }
+
+func TestUnsetAndZeroDiffer(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	const stored = "SELECT rolconfig FROM pg_roles WHERE rolname = $1"
+	u := f.Apply("Role", "r", "")
+	for _, blank := range []string{"statement_timeout = 0", "idle_in_transaction_session_timeout = '0s'", "search_path = ''"} {
+		f.SQL("ALTER ROLE r SET " + blank)
+		u.Ready()
+		f.Catalog("postgres", stored, "", "r")
+	}
+	f.Settled(u.Edit(`settings: {statement_timeout: "0"}`).Ready())
+	f.Catalog("postgres", stored, "{statement_timeout=0}", "r")
+
+	f.SQL("CREATE ROLE adopted", "ALTER ROLE adopted SET statement_timeout = 0")
+	f.Apply("Role", "adopted", "connectionLimit: 3")
+	f.Catalog("postgres", stored, "{statement_timeout=0}", "adopted")
+}
+
+func TestAVerifierIsStoredAsItIs(t *testing.T) {
+	objecttest.BothAdmins(t, func(f *objecttest.Fixture) {
+		verifier := func(password string) string {
+			f.SQL("DROP ROLE IF EXISTS source", "CREATE ROLE source PASSWORD '"+password+"'")
+			return f.Query("postgres", "SELECT rolpassword FROM pg_authid WHERE rolname = 'source'")
+		}
+		first := verifier("first")
+		u := f.Apply("Role", "r", "login: true, password: "+first)
+		if !f.CanLogIn("r", first, "postgres") {
+			f.Error("by default, the value must be the password itself")
+		}
+		for password, value := range map[string]string{"first": first, "second": verifier("second") + "\r\n"} {
+			f.Settled(u.Edit(fmt.Sprintf("passwordIsVerifier: true, password: %q", value)).Ready())
+			if !f.CanLogIn("r", password, "postgres") {
+				f.Errorf("%q does not log in", password)
+			}
+		}
+		u.Edit("password: "+first[:len(first)-2]).Failing(fault.InvalidInput, "passwordIsVerifier")
+	})
+}
+
+func TestAMissingRoleHoldsUpNoRevocation(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE ROLE a", "CREATE ROLE b")
+	u := f.Apply("Role", "r", "login: true, roles: [a, b]")
+	u.Edit("login: false, roles: [a, gone]").Failing(fault.DependencyNotFound, "gone")
+	f.Catalog("postgres", "SELECT rolcanlogin, pg_has_role(oid, 'a', 'MEMBER'), pg_has_role(oid, 'b', 'MEMBER') FROM pg_roles WHERE rolname = 'r'", "f|t|f")
+	check := f.Unwritten()
+	u.Failing(fault.DependencyNotFound, "spec.forProvider.roles")
+	check()
+}
+
+func TestAnAdoptedRoleComesBackWithItsLimits(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE ROLE r LOGIN NOINHERIT CONNECTION LIMIT 2 VALID UNTIL '2040-01-01Z'")
+	u := f.Apply("Role", "r", "login: true")
+	f.SQL("DROP ROLE r")
+	f.Settled(u.Ready())
+	f.Catalog("postgres", "SELECT rolinherit, rolconnlimit, rolvaliduntil = '2040-01-01Z' FROM pg_roles WHERE rolname = 'r'", "f|2|t")
+}

@@ -49,6 +49,13 @@ func readSettings(want Want, got *Got) {
 			read(stored[name])
 		}
 	}
+	// A stored zero or empty list overrides the server's value, though its field shows it as unset.
+	for _, name := range stored.Names() {
+		if _, listed := want.Object.Settings[name]; fields[name] != nil && !listed && r.fieldSettings()[name] == "" {
+			got.Facts.Blank = append(got.Facts.Blank, name)
+			got.Differs(fieldOf(name))
+		}
+	}
 	var earlier []string
 	for _, spec := range want.Earlier {
 		earlier = append(earlier, slices.DeleteFunc(spec.Settings.Names(), func(name string) bool { return fields[name] != nil })...)
@@ -57,6 +64,14 @@ func readSettings(want Want, got *Got) {
 	if r.Settings, leftover = stored.Managed(want.Object.Settings, earlier); leftover {
 		got.Differs("settings")
 	}
+}
+
+// fieldOf is the field of a parameter that has one.
+func fieldOf(parameter string) string {
+	if parameter == assumedRole {
+		return "assume_role"
+	}
+	return parameter
 }
 
 var duration = regexp.MustCompile(`^\s*([\d.eE+]+)\s*(us|ms|s|min|h|d|)\s*$`)

@@ -52,12 +52,16 @@ func PlanPhysical(want Want, got Got) (object.Plan, error) {
 		mark = object.SQL(object.Assist, "CREATE ROLE "+postgres.Ident(marker), want.Tenant.MarkRole(marker))
 		mark.Undo = dropMarker(want)
 	}
-	return object.Steps(unmark(want, got), mark, object.TerraformCreate(want.Object)), nil
+	create := object.TerraformCreate(want.Object)
+	if got.Server.Standby {
+		create = onStandby(object.Create, "pg_create_physical_replication_slot", want.Object)
+	}
+	return object.Steps(unmark(want, got), mark, create), nil
 }
 
 // PlanDeletePhysical drops the slot, and then its marker.
 func PlanDeletePhysical(want Want, got Got) (object.Plan, error) {
-	plan, err := object.DeleteByTerraform(want, got)
+	plan, err := PlanDelete(want, got)
 	return object.Steps(append(plan.Steps, unmark(want, got))...), err
 }
 

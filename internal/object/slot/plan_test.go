@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/plantest"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
@@ -19,7 +21,13 @@ var (
 )
 
 func TestPlan(t *testing.T) {
+	const patiently = "create:\nSET LOCAL lock_timeout = '1min'\nSELECT pg_create_logical_replication_slot('s', '')\nslow"
 	plantest.Run(t, Plan, cases{
+		"AfterItWasBlocked":  {Want: s, Given: object.Given{WasBlocked: true}, Plan: patiently},
+		"ConfinedAndBlocked": {Want: s, Given: object.Given{WasBlocked: true, Tenant: plantest.Confined.Tenant}, Plan: create},
+		"OnAStandby":         {Want: s, Server: postgres.Info{Major: 16, Standby: true}, Plan: patiently},
+		"OnAnOldStandby": {Want: s, Server: postgres.Info{Major: 15, Version: "15.1", Standby: true},
+			Plan: "refused Standby: a logical slot on a standby needs PostgreSQL 16, and the server is 15.1; point the config at the primary"},
 		"Create":   {Want: s, Plan: create},
 		"HalfMade": {Want: s, Got: &s, Facts: Facts{HalfMade: true}, Plan: "unmet ServerBusy"},
 	})

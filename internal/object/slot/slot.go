@@ -53,13 +53,14 @@ var table = object.NewTable[Slot, Facts](`JOIN pg_replication_slots ON slot_name
 var Logical = object.Definition[Slot, Facts]{
 	Classes: []object.Class{object.LogicalSlots},
 	Covers:  func(s Slot) []object.Cover { return object.LogicalSlots.Whole(s.Name) },
-	// Creating a slot waits for every open transaction, so slots take turns only with each other.
-	Where: func(Slot) object.Place { return object.Place{Locks: []string{"logical slots"}} },
+	// Creating a slot waits for every open transaction, so it takes no lock that others need.
+	Where: func(Slot) object.Place { return object.Place{} },
 	Touches: func(s Slot) tenancy.Touches {
 		return tenancy.Listed("ReplicationSlot").In("database", tenancy.Database, s.Database).In("name", tenancy.LogicalSlot, s.Name)
 	},
-	Read: Read,
-	Plan: Plan,
+	Read:       Read,
+	Plan:       Plan,
+	PlanDelete: PlanDelete,
 }
 
 // Read looks a slot of either type up.
@@ -79,12 +80,40 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 }
 
 // Plan creates a logical slot. One that exists can differ only by being half made.
+//
+// A slot is ready once each open transaction that has written has ended. The first
+// attempt gives way at once, and so can say which that is. Later ones wait longer,
+// as a busy server may never be without one.
 func Plan(want Want, got Got) (object.Plan, error) {
-	if !got.Exists {
+	s := want.Object
+	create := object.SQL(object.Create, "SET LOCAL lock_timeout = '1min'",
+		"SELECT pg_create_logical_replication_slot("+postgres.Literal(s.Name)+", "+postgres.Literal(s.Plugin)+")")
+	create.In, create.OnStandby = s.Database, true
+	switch {
+	case got.Exists:
+		return object.Plan{Unmet: fault.ServerBusy.Errorf(
+			"slot %q is still being created, which waits for every open transaction; look for one in pg_stat_activity", s.Name)}, nil
+	case got.Server.Standby && got.Server.Major < 16:
+		return object.Plan{}, fault.Standby.Errorf("a logical slot on a standby needs PostgreSQL 16, and the server is %s; point the config at the primary", got.Server.Version)
+	case got.Server.Standby: // Terraform starts a transaction that a standby refuses.
+		return object.Plan{Steps: []object.Step{create}, Slow: "the primary's next list of running transactions; SELECT pg_log_standby_snapshot() there sends one"}, nil
+	case want.WasBlocked && !want.Tenant.Confined: // A confined write keeps its whole database waiting.
+		return object.Plan{Steps: []object.Step{create}, Slow: "the open transactions to end"}, nil
+	default:
 		return object.PlanByTerraform(want, got)
 	}
-	return object.Plan{Unmet: fault.ServerBusy.Errorf(
-		"slot %q is still being created, which waits for every open transaction; look for one in pg_stat_activity", want.Object.Name)}, nil
+}
+
+// PlanDelete drops a slot of either type.
+func PlanDelete(want Want, got Got) (object.Plan, error) {
+	if !got.Exists || !got.Server.Standby {
+		return object.DeleteByTerraform(want, got)
+	}
+	return object.Steps(onStandby(object.Delete, "pg_drop_replication_slot", want.Object)), nil
+}
+
+func onStandby(action object.Action, function string, s Slot) object.Step {
+	return object.Step{Action: action, SQL: []string{"SELECT " + function + "(" + postgres.Literal(s.Name) + ")"}, OnStandby: true}
 }
 
 // roughly keeps a figure that moves all the time from rewriting the status.

@@ -52,9 +52,11 @@ var Definition = object.Definition[Subscription, object.NoFacts]{
 	Touches: func(s Subscription) tenancy.Touches {
 		return tenancy.Listed("Subscription").In("database", tenancy.Database, s.Database)
 	},
+	// It may wait for its publisher, so it takes no lock that others need.
+	Where:   func(s Subscription) object.Place { return object.Place{Database: s.Database} },
 	Read:    Read,
 	Plan:    Plan,
-	Reveal:  func(secret []byte) (string, error) { return conninfo(secret), nil },
+	Reveal:  func(_ Subscription, secret []byte) (string, error) { return conninfo(secret), nil },
 	Explain: hideConninfo,
 }
 
@@ -101,7 +103,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		return object.Steps(object.SQL(object.Update, "ALTER SUBSCRIPTION "+postgres.Ident(s.Name)+" CONNECTION "+object.Secret).Making(got.Changes)), nil
 	}
 	s.Conninfo = object.Secret
-	return object.Steps(object.TerraformCreate(s)), nil
+	return object.Plan{Steps: []object.Step{object.TerraformCreate(s)}, Slow: "the publisher, whose new slot waits for the open transactions there"}, nil
 }
 
 // quotedPart knows the quotation marks of PostgreSQL's translations too.

@@ -10,14 +10,33 @@ import (
 // A Holding is what one role holds on one object.
 type Holding struct{ Held, Grantable []string }
 
-// HoldingOf selects a Holding from the columns acl and owner, for the role
-// named $1. What a third role granted is left out: only it can revoke that.
+// An Entry is a privilege that a third role has granted. Only that role can revoke it.
+type Entry struct {
+	Grantor, Privilege string
+	Grantable          bool
+}
+
+// HoldingOf selects what the role named $1 has, from the columns acl and owner: the Holding
+// that the owner or the admin gave it as held and grantable, and the other Entries as others.
 const HoldingOf = `LATERAL (
-	SELECT coalesce(array_agg(DISTINCT privilege_type), '{}') AS held,
-	       coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE is_grantable), '{}') AS grantable
-	FROM aclexplode(nullif(acl, '{}'))
-	WHERE grantee = CASE WHEN $1 = 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = $1) END
-	AND (grantor = owner OR pg_get_userbyid(grantor) = current_user)) holding`
+	SELECT coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours), '{}') AS held,
+	       coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours AND is_grantable), '{}') AS grantable,
+	       json_agg(json_build_object('grantor', pg_get_userbyid(grantor), 'privilege', privilege_type, 'grantable', is_grantable)) FILTER (WHERE NOT ours) AS others
+	FROM aclexplode(nullif(acl, '{}')), LATERAL (SELECT grantor = owner OR pg_get_userbyid(grantor) = current_user AS ours) whose
+	WHERE grantee = CASE WHEN $1 = 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = $1) END) holding`
+
+// ByGrantor is what each third role has given.
+func ByGrantor(entries []Entry) map[string]Holding {
+	all := map[string]Holding{}
+	for _, e := range entries {
+		h := all[e.Grantor]
+		if h.Held = append(h.Held, e.Privilege); e.Grantable {
+			h.Grantable = append(h.Grantable, e.Privilege)
+		}
+		all[e.Grantor] = h
+	}
+	return all
+}
 
 // Entries is the SQL for columns that change with what an access list gives a
 // role. A list that is null gives the defaults, so it differs from an empty one.
@@ -42,6 +61,12 @@ func (h Holding) To(want []string, option bool) Change {
 
 // ToAtLeast is the change that adds these privileges, and takes none away.
 func (h Holding) ToAtLeast(want []string) Change { return Change{Grant: names.Without(want, h.Held)} }
+
+// Gives is the part of the change that adds.
+func (c Change) Gives() Change { return Change{Grant: c.Grant} }
+
+// Takes is the part of the change that takes away.
+func (c Change) Takes() Change { return Change{Revoke: c.Revoke, RevokeOption: c.RevokeOption} }
 
 // None reports whether there is nothing to change.
 func (c Change) None() bool { return len(c.Grant) == 0 && !c.Loses() }

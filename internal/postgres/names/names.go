@@ -20,7 +20,13 @@ func Set(items []string) []string {
 
 // Without returns the items that are not in others.
 func Without(items, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(items), func(s string) bool { return slices.Contains(others, s) })
+	if !slices.IsSorted(others) {
+		others = Set(others)
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(s string) bool {
+		_, found := slices.BinarySearch(others, s)
+		return found
+	})
 }
 
 // Intersect reports whether two lists have an item in common.
@@ -78,3 +84,12 @@ var systemDatabases = []string{
 
 // SystemDatabase reports whether a database belongs to PostgreSQL or to a cloud.
 func SystemDatabase(name string) bool { return slices.Contains(systemDatabases, name) }
+
+// Few joins the first items of a list, for a message.
+func Few(items []string) string {
+	const most = 5
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}

@@ -33,7 +33,7 @@ end
 
 local waiting = {
   Applying = true, WaitingForReference = true, SecretNotFound = true,
-  ProviderConfigNotFound = true, DependencyNotFound = true, InUse = true,
+  ProviderConfigNotFound = true, DependencyNotFound = true, InUse = true, Blocked = true,
 }
 
 local function slot()
@@ -57,6 +57,13 @@ local function subscription()
       return health("Progressing", "The subscription's worker is starting")
     end
     return health("Degraded", "The subscription's worker is not running; see the server's log")
+  end
+end
+
+local function publication()
+  local tables = observed.tablesWithoutReplicaIdentity or {}
+  if #tables > 0 then
+    return health("Degraded", "UPDATE or DELETE fails on " .. table.concat(tables, ", ") .. "; give each a replica identity, or stop publishing it")
   end
 end
 
@@ -122,7 +129,7 @@ local function managed()
     return health("Progressing", deleting and "Pending deletion" or "An operation is running")
   elseif deleting and synced.status == "False" then
     -- What it waits for is being deleted too, or will not come back.
-    return health(synced.reason == "InUse" and "Progressing" or "Degraded", "Cannot delete yet. " .. explain(synced))
+    return health((synced.reason == "InUse" or synced.reason == "Blocked") and "Progressing" or "Degraded", "Cannot delete yet. " .. explain(synced))
   elseif deleting then
     return health("Progressing", "Pending deletion")
   elseif synced.reason == "NotFound" then
@@ -135,7 +142,9 @@ local function managed()
     return health("Progressing", ready and explain(ready) or "Waiting for the provider")
   end
 
-  local own = ({ ReplicationSlot = slot, PhysicalReplicationSlot = slot, Subscription = subscription, Role = role, Credential = credential })[obj.kind]
+  local own = ({
+    ReplicationSlot = slot, PhysicalReplicationSlot = slot, Publication = publication, Subscription = subscription, Role = role, Credential = credential,
+  })[obj.kind]
   return own and own() or is("Drifted", "True") and health("Degraded", explain(conditions.Drifted)) or health("Healthy")
 end
 

@@ -45,6 +45,8 @@ tests:
     healthStatus: {status: Unknown, message: "postgresql.crossplane.io/max-retained-wal-bytes is not a number of bytes"}
   - inputPath: testdata/slot-unreserved.yaml
     healthStatus: {status: Degraded, message: "The slot is about to lose WAL that it needs"}
+  - inputPath: testdata/publication-breaks-writes.yaml
+    healthStatus: {status: Degraded, message: "UPDATE or DELETE fails on public.a, public.b; give each a replica identity, or stop publishing it"}
   - inputPath: testdata/slot-lost.yaml
     healthStatus: {status: Degraded, message: "The slot has lost WAL that it needs; recreate it and its consumer"}
   - inputPath: testdata/subscription-running.yaml

@@ -24,6 +24,9 @@ type GrantRoleInitParameters struct {
 	// +kubebuilder:validation:Optional
 	GrantRoleSelector *v2.NamespacedSelector `json:"grantRoleSelector,omitempty" tf:"-"`
 
+	// Whether the member has the role's privileges without SET ROLE. It needs PostgreSQL 16. If left out, it stays as it was last seen, and a new membership follows the member's own inherit.
+	Inherit *bool `json:"inherit,omitempty" tf:"inherit,omitempty"`
+
 	// Role that becomes a member.
 	// +crossplane:generate:reference:type=Role
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
@@ -37,11 +40,17 @@ type GrantRoleInitParameters struct {
 	// +kubebuilder:validation:Optional
 	RoleSelector *v2.NamespacedSelector `json:"roleSelector,omitempty" tf:"-"`
 
-	// Whether the member may grant the membership to others. Defaults to false.
+	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
+	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
+
+	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	WithAdminOption *bool `json:"withAdminOption,omitempty" tf:"with_admin_option,omitempty"`
 }
 
 type GrantRoleObservation struct {
+
+	// Whether the spec lets the member only grant the role, and not use it.
+	AdminOnly *bool `json:"adminOnly,omitempty" tf:"admin_only,omitempty"`
 
 	// The last metadata.generation that the server was found to match.
 	AppliedGeneration *int64 `json:"appliedGeneration,omitempty" tf:"applied_generation,omitempty"`
@@ -51,10 +60,16 @@ type GrantRoleObservation struct {
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
+	// Whether the member has the role's privileges without SET ROLE. It needs PostgreSQL 16. If left out, it stays as it was last seen, and a new membership follows the member's own inherit.
+	Inherit *bool `json:"inherit,omitempty" tf:"inherit,omitempty"`
+
 	// Role that becomes a member.
 	Role *string `json:"role,omitempty" tf:"role,omitempty"`
 
-	// Whether the member may grant the membership to others. Defaults to false.
+	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
+	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
+
+	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	WithAdminOption *bool `json:"withAdminOption,omitempty" tf:"with_admin_option,omitempty"`
 }
 
@@ -74,6 +89,10 @@ type GrantRoleParameters struct {
 	// +kubebuilder:validation:Optional
 	GrantRoleSelector *v2.NamespacedSelector `json:"grantRoleSelector,omitempty" tf:"-"`
 
+	// Whether the member has the role's privileges without SET ROLE. It needs PostgreSQL 16. If left out, it stays as it was last seen, and a new membership follows the member's own inherit.
+	// +kubebuilder:validation:Optional
+	Inherit *bool `json:"inherit,omitempty" tf:"inherit,omitempty"`
+
 	// Role that becomes a member.
 	// +crossplane:generate:reference:type=Role
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
@@ -88,7 +107,11 @@ type GrantRoleParameters struct {
 	// +kubebuilder:validation:Optional
 	RoleSelector *v2.NamespacedSelector `json:"roleSelector,omitempty" tf:"-"`
 
-	// Whether the member may grant the membership to others. Defaults to false.
+	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
+	// +kubebuilder:validation:Optional
+	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
+
+	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	// +kubebuilder:validation:Optional
 	WithAdminOption *bool `json:"withAdminOption,omitempty" tf:"with_admin_option,omitempty"`
 }

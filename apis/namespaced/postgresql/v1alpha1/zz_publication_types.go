@@ -43,12 +43,20 @@ type PublicationInitParameters struct {
 	// +kubebuilder:validation:Optional
 	OwnerSelector *v2.NamespacedSelector `json:"ownerSelector,omitempty" tf:"-"`
 
-	// Operations to publish: insert, update, delete, truncate. Defaults to all four.
+	// Operations to publish: insert, update, delete, truncate. Updates and deletes need tables with a replica identity. Defaults to all four.
 	// +upjet:crd:field:TFTag=publish_param
 	PublishParam []*string `json:"publishParam,omitempty" tf:"publish_param"`
 
 	// Whether changes to partitions count as changes to their root table. Defaults to false.
 	PublishViaPartitionRootParam *bool `json:"publishViaPartitionRootParam,omitempty" tf:"publish_via_partition_root_param,omitempty"`
+
+	// Schemas whose tables to publish, later ones included. It needs PostgreSQL 15 and a superuser. Defaults to none.
+	// +upjet:crd:field:TFTag=schemas
+	Schemas []*string `json:"schemas,omitempty" tf:"schemas"`
+
+	// Which columns and rows of a table to publish. A table that is named here need not be in tables too. It needs PostgreSQL 15. If left out, filters stay as they were last seen. An empty list removes them.
+	// +upjet:crd:field:TFTag=table_filters
+	TableFilters []PublicationTableFiltersInitParameters `json:"tableFilters,omitempty" tf:"table_filters"`
 
 	// Tables to publish, as schema.table, or as table in public. Defaults to none.
 	// +upjet:crd:field:TFTag=tables
@@ -78,17 +86,29 @@ type PublicationObservation struct {
 	// Role that owns the publication. A new one defaults to the admin.
 	Owner *string `json:"owner,omitempty" tf:"owner,omitempty"`
 
-	// Operations to publish: insert, update, delete, truncate. Defaults to all four.
+	// Operations to publish: insert, update, delete, truncate. Updates and deletes need tables with a replica identity. Defaults to all four.
 	// +upjet:crd:field:TFTag=publish_param
 	PublishParam []*string `json:"publishParam,omitempty" tf:"publish_param"`
 
 	// Whether changes to partitions count as changes to their root table. Defaults to false.
 	PublishViaPartitionRootParam *bool `json:"publishViaPartitionRootParam,omitempty" tf:"publish_via_partition_root_param,omitempty"`
 
+	// Schemas whose tables to publish, later ones included. It needs PostgreSQL 15 and a superuser. Defaults to none.
+	// +upjet:crd:field:TFTag=schemas
+	Schemas []*string `json:"schemas,omitempty" tf:"schemas"`
+
+	// Which columns and rows of a table to publish. A table that is named here need not be in tables too. It needs PostgreSQL 15. If left out, filters stay as they were last seen. An empty list removes them.
+	// +upjet:crd:field:TFTag=table_filters
+	TableFilters []PublicationTableFiltersObservation `json:"tableFilters,omitempty" tf:"table_filters,omitempty"`
+
 	// Tables to publish, as schema.table, or as table in public. Defaults to none.
 	// +upjet:crd:field:TFTag=tables
 	// +listType=set
 	Tables []*string `json:"tables,omitempty" tf:"tables"`
+
+	// The first 20 published tables on which UPDATE or DELETE fails, for lack of a fitting replica identity.
+	// +upjet:crd:field:TFTag=tables_without_replica_identity
+	TablesWithoutReplicaIdentity []*string `json:"tablesWithoutReplicaIdentity,omitempty" tf:"tables_without_replica_identity"`
 }
 
 type PublicationParameters struct {
@@ -133,7 +153,7 @@ type PublicationParameters struct {
 	// +kubebuilder:validation:Optional
 	OwnerSelector *v2.NamespacedSelector `json:"ownerSelector,omitempty" tf:"-"`
 
-	// Operations to publish: insert, update, delete, truncate. Defaults to all four.
+	// Operations to publish: insert, update, delete, truncate. Updates and deletes need tables with a replica identity. Defaults to all four.
 	// +upjet:crd:field:TFTag=publish_param
 	// +kubebuilder:validation:Optional
 	PublishParam []*string `json:"publishParam,omitempty" tf:"publish_param"`
@@ -142,11 +162,63 @@ type PublicationParameters struct {
 	// +kubebuilder:validation:Optional
 	PublishViaPartitionRootParam *bool `json:"publishViaPartitionRootParam,omitempty" tf:"publish_via_partition_root_param,omitempty"`
 
+	// Schemas whose tables to publish, later ones included. It needs PostgreSQL 15 and a superuser. Defaults to none.
+	// +upjet:crd:field:TFTag=schemas
+	// +kubebuilder:validation:Optional
+	Schemas []*string `json:"schemas,omitempty" tf:"schemas"`
+
+	// Which columns and rows of a table to publish. A table that is named here need not be in tables too. It needs PostgreSQL 15. If left out, filters stay as they were last seen. An empty list removes them.
+	// +upjet:crd:field:TFTag=table_filters
+	// +kubebuilder:validation:Optional
+	TableFilters []PublicationTableFiltersParameters `json:"tableFilters,omitempty" tf:"table_filters"`
+
 	// Tables to publish, as schema.table, or as table in public. Defaults to none.
 	// +upjet:crd:field:TFTag=tables
 	// +kubebuilder:validation:Optional
 	// +listType=set
 	Tables []*string `json:"tables,omitempty" tf:"tables"`
+}
+
+type PublicationTableFiltersInitParameters struct {
+
+	// Columns to publish. Defaults to all.
+	// +upjet:crd:field:TFTag=columns
+	Columns []*string `json:"columns,omitempty" tf:"columns"`
+
+	// The table, as in tables.
+	Table *string `json:"table,omitempty" tf:"table,omitempty"`
+
+	// Condition on the rows to publish, like tenant_id = 1. Defaults to all rows.
+	Where *string `json:"where,omitempty" tf:"where,omitempty"`
+}
+
+type PublicationTableFiltersObservation struct {
+
+	// Columns to publish. Defaults to all.
+	// +upjet:crd:field:TFTag=columns
+	Columns []*string `json:"columns,omitempty" tf:"columns"`
+
+	// The table, as in tables.
+	Table *string `json:"table,omitempty" tf:"table,omitempty"`
+
+	// Condition on the rows to publish, like tenant_id = 1. Defaults to all rows.
+	Where *string `json:"where,omitempty" tf:"where,omitempty"`
+}
+
+type PublicationTableFiltersParameters struct {
+
+	// Columns to publish. Defaults to all.
+	// +upjet:crd:field:TFTag=columns
+	// +kubebuilder:validation:Optional
+	Columns []*string `json:"columns,omitempty" tf:"columns"`
+
+	// The table, as in tables.
+	// +kubebuilder:validation:Optional
+	Table *string `json:"table,omitempty" tf:"table,omitempty"`
+
+	// Condition on the rows to publish, like tenant_id = 1. Defaults to all rows.
+	// +kubebuilder:validation:Optional
+	Where *string `json:"where,omitempty" tf:"where,omitempty"`
 }
 
 // PublicationSpec defines the desired state of Publication

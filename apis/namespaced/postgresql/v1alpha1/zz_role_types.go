@@ -43,7 +43,7 @@ type RoleInitParameters struct {
 	// Whether the role may create roles. Defaults to false.
 	CreateRole *bool `json:"createRole,omitempty" tf:"create_role,omitempty"`
 
-	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting.
+	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
 
 	// Whether the role has the privileges of the roles that it is a member of. Defaults to true.
@@ -51,6 +51,9 @@ type RoleInitParameters struct {
 
 	// Whether the role may log in. Defaults to false.
 	Login *bool `json:"login,omitempty" tf:"login,omitempty"`
+
+	// Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. The connection Secret then has no password. Defaults to false.
+	PasswordIsVerifier *bool `json:"passwordIsVerifier,omitempty" tf:"password_is_verifier,omitempty"`
 
 	// Secret key that holds the password, byte for byte. Without it, a login that this resource creates gets a generated password in its connection Secret, and any other role keeps the one it has.
 	PasswordSecretRef *v2.LocalSecretKeySelector `json:"passwordSecretRef,omitempty" tf:"-"`
@@ -94,7 +97,7 @@ type RoleInitParameters struct {
 	// Whether objects and privileges of the role block its deletion. Defaults to true. If false, what it owns in the config's database, and its databases, go to the admin.
 	SkipReassignOwned *bool `json:"skipReassignOwned,omitempty" tf:"skip_reassign_owned,omitempty"`
 
-	// Milliseconds that a statement may run. Defaults to 0, for the server's setting.
+	// Milliseconds that a statement may run. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	StatementTimeout *int64 `json:"statementTimeout,omitempty" tf:"statement_timeout,omitempty"`
 
 	// Whether the role bypasses all permission checks. Defaults to false.
@@ -136,7 +139,7 @@ type RoleObservation struct {
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
-	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting.
+	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
 
 	// Whether the role has the privileges of the roles that it is a member of. Defaults to true.
@@ -148,6 +151,9 @@ type RoleObservation struct {
 	// Name of the role. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
 
+	// Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. The connection Secret then has no password. Defaults to false.
+	PasswordIsVerifier *bool `json:"passwordIsVerifier,omitempty" tf:"password_is_verifier,omitempty"`
+
 	// Whether the role may stream WAL and manage slots. Defaults to false.
 	Replication *bool `json:"replication,omitempty" tf:"replication,omitempty"`
 
@@ -155,6 +161,14 @@ type RoleObservation struct {
 	// +upjet:crd:field:TFTag=roles
 	// +listType=set
 	Roles []*string `json:"roles,omitempty" tf:"roles"`
+
+	// Those of roles whose membership is WITH INHERIT FALSE. A repair keeps it so.
+	// +upjet:crd:field:TFTag=roles_not_inherited
+	RolesNotInherited []*string `json:"rolesNotInherited,omitempty" tf:"roles_not_inherited"`
+
+	// Those of roles whose membership is WITH SET FALSE. A repair keeps it so.
+	// +upjet:crd:field:TFTag=roles_not_settable
+	RolesNotSettable []*string `json:"rolesNotSettable,omitempty" tf:"roles_not_settable"`
 
 	// Schemas to look for names in, in order. Defaults to the server's.
 	// +upjet:crd:field:TFTag=search_path
@@ -167,7 +181,7 @@ type RoleObservation struct {
 	// Whether objects and privileges of the role block its deletion. Defaults to true. If false, what it owns in the config's database, and its databases, go to the admin.
 	SkipReassignOwned *bool `json:"skipReassignOwned,omitempty" tf:"skip_reassign_owned,omitempty"`
 
-	// Milliseconds that a statement may run. Defaults to 0, for the server's setting.
+	// Milliseconds that a statement may run. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	StatementTimeout *int64 `json:"statementTimeout,omitempty" tf:"statement_timeout,omitempty"`
 
 	// Whether the role bypasses all permission checks. Defaults to false.
@@ -218,7 +232,7 @@ type RoleParameters struct {
 	// +kubebuilder:validation:Optional
 	CreateRole *bool `json:"createRole,omitempty" tf:"create_role,omitempty"`
 
-	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting.
+	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	// +kubebuilder:validation:Optional
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
 
@@ -233,6 +247,10 @@ type RoleParameters struct {
 	// Name of the role. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	// +kubebuilder:validation:Optional
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
+
+	// Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. The connection Secret then has no password. Defaults to false.
+	// +kubebuilder:validation:Optional
+	PasswordIsVerifier *bool `json:"passwordIsVerifier,omitempty" tf:"password_is_verifier,omitempty"`
 
 	// Secret key that holds the password, byte for byte. Without it, a login that this resource creates gets a generated password in its connection Secret, and any other role keeps the one it has.
 	// +kubebuilder:validation:Optional
@@ -282,7 +300,7 @@ type RoleParameters struct {
 	// +kubebuilder:validation:Optional
 	SkipReassignOwned *bool `json:"skipReassignOwned,omitempty" tf:"skip_reassign_owned,omitempty"`
 
-	// Milliseconds that a statement may run. Defaults to 0, for the server's setting.
+	// Milliseconds that a statement may run. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	// +kubebuilder:validation:Optional
 	StatementTimeout *int64 `json:"statementTimeout,omitempty" tf:"statement_timeout,omitempty"`
 

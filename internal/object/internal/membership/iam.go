@@ -53,7 +53,7 @@ func (k KeepAdminOut) leave(ctx context.Context, s *postgres.Session) error {
 	if err := s.QueryRow(ctx, `SELECT memberships FROM pg_roles r, `+OfRole("true")+` WHERE rolname = current_user`).Scan(&rows); err != nil {
 		return err
 	}
-	return s.Run(ctx, rows.Revoke(s.Info, s.Admin, k.Member)...)
+	return s.Run(ctx, rows.Usable().Revoke(s.Info, s.Admin, k.Member)...)
 }
 
 // adminUsesIAM follows the memberships itself, as pg_has_role takes a superuser

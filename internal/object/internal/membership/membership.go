@@ -3,6 +3,8 @@ package membership
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -15,7 +17,18 @@ const usable = `NOT to_jsonb(m) @> '{"inherit_option": false, "set_option": fals
 // A Row is one grant of a membership. From PostgreSQL 16, each grantor's stands alone.
 type Row struct {
 	Role, Grantor string
-	Admin         bool
+	Options
+}
+
+// Options say what a member may do. Before PostgreSQL 16, Inherit and Set are always true.
+type Options struct{ Admin, Inherit, Set bool }
+
+// Usable reports whether the member can get the role's rights.
+func (o Options) Usable() bool { return o.Inherit || o.Set }
+
+// Creators reports whether the row is like the one that PostgreSQL gives a role's creator.
+func (r Row) Creators(server postgres.Info) bool {
+	return r.Admin && !r.Usable() && r.Grantor == server.Bootstrap
 }
 
 // Rows are those of one member.
@@ -24,8 +37,28 @@ type Rows []Row
 // OfRole selects, as the column memberships, the Rows of the row r of pg_roles.
 // Only those that meet the condition on the row m of pg_auth_members are included.
 func OfRole(condition string) string {
-	return `LATERAL (SELECT json_agg(json_build_object('role', pg_get_userbyid(roleid), 'grantor', pg_get_userbyid(grantor), 'admin', admin_option)
-		ORDER BY roleid, grantor) AS memberships FROM pg_auth_members m WHERE member = r.oid AND ` + usable + ` AND ` + condition + `) held`
+	return `LATERAL (SELECT json_agg(json_build_object('role', pg_get_userbyid(roleid), 'grantor', pg_get_userbyid(grantor), 'admin', admin_option,
+		'inherit', to_jsonb(m)->>'inherit_option' IS DISTINCT FROM 'false', 'set', to_jsonb(m)->>'set_option' IS DISTINCT FROM 'false')
+		ORDER BY roleid, grantor) AS memberships FROM pg_auth_members m WHERE member = r.oid AND ` + condition + `) held`
+}
+
+// Where returns the rows that meet a condition.
+func (rows Rows) Where(keep func(Row) bool) Rows {
+	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !keep(r) })
+}
+
+// Usable returns the rows that give rights.
+func (rows Rows) Usable() Rows { return rows.Where(Row.Usable) }
+
+// Of returns the rows for one role.
+func (rows Rows) Of(role string) Rows { return rows.Where(func(r Row) bool { return r.Role == role }) }
+
+// Together is what the member may do by any of the rows.
+func (rows Rows) Together() (o Options) {
+	for _, r := range rows {
+		o = Options{Admin: o.Admin || r.Admin, Inherit: o.Inherit || r.Inherit, Set: o.Set || r.Set}
+	}
+	return o
 }
 
 // Roles names the roles that the member is in. It is never nil.
@@ -40,19 +73,48 @@ func (rows Rows) Roles() []string {
 // Revoke gives the statements that take a member out of some roles, whoever granted them.
 func (rows Rows) Revoke(server postgres.Info, member string, roles ...string) (sql []string) {
 	for _, row := range rows {
-		if !slices.Contains(roles, row.Role) {
-			continue
+		if slices.Contains(roles, row.Role) {
+			sql = append(sql, "REVOKE "+row.From(server, member))
 		}
-		statement := "REVOKE " + postgres.Ident(row.Role) + " FROM " + postgres.Ident(member)
-		if server.Major >= 16 {
-			statement += " GRANTED BY " + postgres.Ident(row.Grantor)
-		}
-		sql = append(sql, statement)
 	}
 	return sql
 }
 
-// Grant is the statement that makes a role a member of another.
-func Grant(role, member string) string {
-	return "GRANT " + postgres.Ident(role) + " TO " + postgres.Ident(member)
+// From names the row, in a REVOKE.
+func (r Row) From(server postgres.Info, member string) string {
+	text := postgres.Ident(r.Role) + " FROM " + postgres.Ident(member)
+	if server.Major >= 16 {
+		text += " GRANTED BY " + postgres.Ident(r.Grantor)
+	}
+	return text
 }
+
+// Grantor is the role that our grant of a membership is recorded under, given
+// the rows that it has. For a superuser, that is the first superuser. But so is
+// it for the row of a creator, which must stay as it is. The member then grants
+// the role to itself, as PostgreSQL does under createrole_self_grant.
+func (rows Rows) Grantor(server postgres.Info, member string) string {
+	switch {
+	case !server.Superuser:
+		return server.Admin
+	case slices.ContainsFunc(rows, func(r Row) bool { return r.Creators(server) }):
+		return member
+	default:
+		return server.Bootstrap
+	}
+}
+
+// Grant is the statement that makes a role a member of another, given the rows of that membership. Options are SQL.
+func (rows Rows) Grant(server postgres.Info, role, member string, options ...string) string {
+	statement := "GRANT " + postgres.Ident(role) + " TO " + postgres.Ident(member)
+	if len(options) > 0 {
+		statement += " WITH " + strings.Join(options, ", ")
+	}
+	if server.Superuser && rows.Grantor(server, member) != server.Bootstrap {
+		statement += " GRANTED BY " + postgres.Ident(member)
+	}
+	return statement
+}
+
+// Option is the SQL that turns INHERIT or SET on or off.
+func Option(name string, on bool) string { return name + " " + strconv.FormatBool(on) }

@@ -22,7 +22,16 @@ discoveryTests:
       - {name: reconcile, displayName: Reconcile now, iconClass: fa fa-fw fa-sync, disabled: false}
       - {name: set-policy, displayName: Set the reconcile policy, iconClass: fa fa-fw fa-shield-alt, params: [{name: policy}]}
       - {name: rotate, displayName: Rotate the password, iconClass: fa fa-fw fa-key, params: [{name: force}]}
+  - inputPath: testdata/slot.yaml
+    result:
+      - {name: pause, displayName: Pause, iconClass: fa fa-fw fa-pause, disabled: false}
+      - {name: resume, displayName: Resume, iconClass: fa fa-fw fa-play, disabled: true}
+      - {name: reconcile, displayName: Reconcile now, iconClass: fa fa-fw fa-sync, disabled: false}
+      - {name: set-policy, displayName: Set the reconcile policy, iconClass: fa fa-fw fa-shield-alt, params: [{name: policy}]}
+      - {name: recreate-slot, displayName: Recreate the lost slot, iconClass: fa fa-fw fa-redo, disabled: false}
 actionTests:
+  - {action: recreate-slot, inputPath: testdata/slot.yaml, expectedOutputPath: testdata/agreed.yaml}
+  - {action: recreate-slot, inputPath: testdata/plain.yaml, expectedErrorMessage: only a slot can be recreated}
   - {action: pause, inputPath: testdata/plain.yaml, expectedOutputPath: testdata/paused.yaml}
   - {action: resume, inputPath: testdata/paused.yaml, expectedOutputPath: testdata/cleared.yaml}
   - {action: resume, inputPath: testdata/plain.yaml, expectedOutputPath: testdata/plain.yaml}

@@ -12,4 +12,9 @@ local actions = {
 if obj.kind == "Credential" then
   actions["rotate"] = { displayName = "Rotate the password", iconClass = "fa fa-fw fa-key", disabled = paused, params = { { name = "force" } } }
 end
+for _, c in ipairs((obj.status or {}).conditions or {}) do
+  if c.type == "Synced" and c.reason == "SlotLost" then
+    actions["recreate-slot"] = { displayName = "Recreate the lost slot", iconClass = "fa fa-fw fa-redo", disabled = paused }
+  end
+end
 return actions

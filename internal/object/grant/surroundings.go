@@ -1,0 +1,98 @@
+package grant
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
+)
+
+// Surroundings are what a change to tables must take care of.
+type Surroundings struct {
+	// Held says who is working on a table now, by its OID.
+	Held map[uint32]Holder
+	// Columns are what other Grants have given the role on a table's columns.
+	// PostgreSQL revokes those along with the table's own privilege.
+	Columns map[uint32][]ColumnGrant
+}
+
+// A Holder is what has a lock on a table that conflicts with ours.
+type Holder int
+
+// The holders.
+const (
+	Nobody Holder = iota
+	// Maintenance is a vacuum, an analysis or a concurrent index build. It can take hours, and changes no privileges.
+	Maintenance
+	Migration
+)
+
+// A ColumnGrant is one privilege on one column.
+type ColumnGrant struct {
+	OID                      uint32
+	Table, Column, Privilege string
+	Grantable                bool
+}
+
+const holders = `
+	SELECT relation, bool_and(mode = 'ShareUpdateExclusiveLock' AND pid IN (
+		SELECT pid FROM pg_stat_progress_vacuum UNION ALL SELECT pid FROM pg_stat_progress_analyze UNION ALL SELECT pid FROM pg_stat_progress_create_index)) IS TRUE
+	FROM pg_locks WHERE locktype = 'relation' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+	AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock') GROUP BY relation`
+
+const columnGrants = `
+	SELECT t.oid, relname::text, attname::text, privilege, privilege = ANY (grantable)
+	FROM (SELECT oid, relname, relowner AS owner FROM pg_class WHERE oid = ANY ($2)) t
+	JOIN (SELECT attrelid, attname, attacl AS acl FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped) columns ON attrelid = t.oid,
+	` + acl.HoldingOf + `, unnest(held) privilege ORDER BY 1, 3, 4`
+
+func readSurroundings(ctx context.Context, s *postgres.Session, want Want, found Survey) (Surroundings, error) {
+	out := Surroundings{Held: map[uint32]Holder{}}
+	rows, err := s.Query(ctx, holders)
+	if err != nil {
+		return out, err
+	}
+	var oid uint32
+	var maintained bool
+	_, err = pgx.ForEachRow(rows, []any{&oid, &maintained}, func() error {
+		if out.Held[oid] = Migration; maintained {
+			out.Held[oid] = Maintenance
+		}
+		return nil
+	})
+	if err == nil {
+		out.Columns, err = readColumns(ctx, s, want, found)
+	}
+	return out, err
+}
+
+func readColumns(ctx context.Context, s *postgres.Session, want Want, found Survey) (map[uint32][]ColumnGrant, error) {
+	var tables []uint32
+	for _, t := range found.Targets {
+		if t.Fragile && len(t.Held) > 0 {
+			tables = append(tables, t.OID)
+		}
+	}
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	rows, err := s.Query(ctx, columnGrants, want.Object.Role, tables)
+	if err != nil {
+		return nil, err
+	}
+	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[ColumnGrant])
+	declared := map[uint32][]ColumnGrant{}
+	for _, c := range all {
+		g := want.Object
+		g.ObjectType, g.Objects, g.Columns, g.Privileges = syntax.OnColumn, []string{c.Table}, []string{c.Column}, []string{c.Privilege}
+		if claimed, err := want.Claimed(ctx, covers(g)[0]); err != nil {
+			return nil, err
+		} else if claimed {
+			declared[c.OID] = append(declared[c.OID], c)
+		}
+	}
+	return declared, err
+}

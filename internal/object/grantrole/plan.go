@@ -1,0 +1,107 @@
+package grantrole
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// Plan has Terraform grant a plain membership that is new. All else is SQL: Terraform
+// revokes before it grants, which would take a creator's admin option, knows no grantors,
+// and cannot be guarded against locking the admin out.
+func Plan(want Want, got Got) (object.Plan, error) {
+	g, rows := want.Object, grantsOf(want, got)
+	if field := g.newOption(); field != "" && got.Server.Major < 16 {
+		return object.Plan{}, kind.Invalid(field, "needs PostgreSQL 16, and the server is %s", got.Server.Version)
+	}
+	if !got.Exists && len(rows.creators) == 0 && g.newOption() == "" && !got.Server.IAM {
+		return object.Steps(object.TerraformCreate(g)), nil
+	}
+	step := object.SQL(object.Create, rows.give(g, got)...)
+	if got.Server.IAM && len(step.SQL) > 0 {
+		step.Guard = membership.KeepAdminOut{Field: "grant_role", Member: g.Role}
+	}
+	if got.Exists {
+		taken := rows.take(g, got.Server)
+		if len(step.SQL) > 0 {
+			step.AtLeast = taken
+		}
+		step.SQL = append(step.SQL, taken...)
+		step = step.Making(got.Changes).Losing(len(taken) > 0)
+	}
+	return object.Steps(step), nil
+}
+
+// give writes our own row, if the membership or an option is lacking.
+func (rows grants) give(g GrantRole, got Got) []string {
+	held := rows.counted.Together()
+	admin := on(g.WithAdminOption) && !held.Admin && len(rows.creators) == 0
+	if got.Exists && !admin && (held.Inherit || !on(g.Inherit)) && (held.Set || !on(g.Set)) {
+		return nil
+	}
+	var options []string
+	if admin {
+		options = append(options, "ADMIN OPTION")
+	}
+	// A further row must give nothing that the others do not.
+	if got.Exists && got.Server.Major >= 16 {
+		g.Inherit, g.Set = cmp.Or(g.Inherit, &held.Inherit), cmp.Or(g.Set, &held.Set)
+	}
+	if g.Inherit != nil {
+		options = append(options, membership.Option("INHERIT", *g.Inherit))
+	}
+	if g.Set != nil {
+		options = append(options, membership.Option("SET", *g.Set))
+	}
+	return []string{rows.creators.Grant(got.Server, g.GrantRole, g.Role, options...)}
+}
+
+// take revokes each option that is too much, as its grantor.
+func (rows grants) take(g GrantRole, server postgres.Info) (sql []string) {
+	own := rows.own(server)
+	for _, row := range rows.counted {
+		revoke := func(option string, surplus bool) {
+			if surplus {
+				sql = append(sql, "REVOKE "+option+" OPTION FOR "+row.From(server, g.Role))
+			}
+		}
+		revoke("ADMIN", row.Admin && (off(g.WithAdminOption) || g.WithAdminOption == nil && slices.Contains(own, row)))
+		revoke("INHERIT", row.Inherit && off(g.Inherit))
+		revoke("SET", row.Set && off(g.Set))
+	}
+	return sql
+}
+
+// PlanDelete leaves a creator's row alone. From PostgreSQL 16, Terraform would take
+// that, and leave the grants of other roles than the admin in place.
+func PlanDelete(want Want, got Got) (object.Plan, error) {
+	switch rows := grantsOf(want, got); {
+	case got.Facts.Listed:
+		return object.Plan{}, nil
+	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted):
+		return object.DeleteByTerraform(want, got)
+	default:
+		return object.Steps(object.SQL(object.Delete, rows.counted.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)), nil
+	}
+}
+
+// explain names the other grantors, as the server's refusal may not.
+func explain(want Want, got Got, err error) error {
+	rows := grantsOf(want, got)
+	var others []string
+	for _, row := range rows.counted {
+		if !slices.Contains(rows.own(got.Server), row) {
+			others = append(others, row.Grantor)
+		}
+	}
+	if !postgres.Denied(err) || len(others) == 0 {
+		return err
+	}
+	return fmt.Errorf("the membership was granted by %s: %w", names.Few(others), postgres.Classify(err))
+}
