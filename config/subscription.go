@@ -6,7 +6,7 @@ import (
 
 // Subscription is postgresql_subscription.
 var Subscription = &kind.Kind{
-	Name: "Subscription", Plural: "subscriptions", Resource: "postgresql_subscription", NameField: "name",
+	Name: "Subscription", Plural: "subscriptions", Resource: "postgresql_subscription", NameField: "name", SlowToDelete: true,
 	Doc: "A Subscription copies the changes of another server's publications into a database.",
 	Fields: []kind.Field{
 		nameField("subscription", identifier, kind.Harmless),

@@ -2,9 +2,9 @@ package connector
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -36,6 +37,39 @@ type heirs struct {
 	rivals
 	kind *kind.Kind
 	of   types.UID
+	// until ends all the waiting of one operation.
+	until func() time.Time
+}
+
+func (s rivals) heirsOf(k *kind.Kind, uid types.UID) heirs {
+	return heirs{rivals: s, kind: k, of: uid, until: sync.OnceValue(func() time.Time { return time.Now().Add(heirPatience) })}
+}
+
+// declared reports whether a resource that may keep access alive answers for a cover.
+func (s rivals) declared(ctx context.Context, cover object.Cover) (bool, error) {
+	found, err := s.all(ctx, []object.Cover{cover}, claimant.current, func(claimant) ownership.Weight { return ownership.IfSure })
+	return slices.ContainsFunc(found, func(r *rival) bool { return s.trusted(ctx, r.claimant) }), err
+}
+
+// trusted reports whether a claim may keep this resource from taking access back. Anyone can write a claim, and
+// a config for a login of their own. So one from another namespace counts only if it could give that access itself.
+func (s rivals) trusted(ctx context.Context, other claimant) bool {
+	return s.isPeer(other) || s.worksHere(ctx, other)
+}
+
+// isPeer reports whether the other resource's author can do all that this one's can.
+func (s rivals) isPeer(other claimant) bool {
+	return other.GetNamespace() == "" || other.GetNamespace() == s.tenant.Namespace
+}
+
+// worksHere reports whether another resource's config reaches this server, with an admin that the platform or this resource has chosen.
+func (s rivals) worksHere(ctx context.Context, other claimant) bool {
+	config, err := s.Logins.Config(ctx, s.waiter, other.Managed)
+	if err != nil {
+		return false
+	}
+	at, err := s.reach(ctx, s.waiter, config, nil)
+	return err == nil && at.Instance() == s.server.Instance() && (at.Admin == s.server.Admin || login.Shares(other.Managed) || s.isPeer(other))
 }
 
 // Of implements converge.Heirs.
@@ -47,7 +81,7 @@ func (h heirs) Of(ctx context.Context, v kind.Values) (specs []kind.Values, err 
 		return ownership.IfSure
 	})
 	for _, r := range found {
-		if spec, invalid := h.kind.Validate(r.claimant.claim.Objects[0]); invalid == nil {
+		if spec, invalid := h.kind.Validate(r.claimant.claim.Objects[0]); invalid == nil && h.trusted(ctx, r.claimant) {
 			specs = append(specs, spec)
 		}
 	}
@@ -64,17 +98,26 @@ func (h heirs) Await(ctx context.Context, v, keep kind.Values) error {
 			keys[wishPrefix+key] = c.Class
 		}
 	}
+	limited, cancel := context.WithDeadline(ctx, h.until())
+	defer cancel()
+	here := map[string]bool{}
 	coming := func(other claimant) bool {
 		wish, known := wishOf(other.Managed.(Resource), other.kind)
 		// One that wants what this resource keeps will stay in conflict with it.
-		return other.GetUID() != h.of && (!known ||
-			object.Overlap(wish, covers) && !object.Overlap(wish, kept) && !other.current().claim.overlaps(other.kind, covers))
+		if other.GetUID() == h.of || known && (!object.Overlap(wish, covers) || object.Overlap(wish, kept) || other.current().claim.overlaps(other.kind, covers)) {
+			return false
+		}
+		source := login.SourceOf(other.Managed)
+		if _, asked := here[source]; !asked {
+			here[source] = h.worksHere(limited, other)
+		}
+		return here[source]
 	}
-	err := wait.PollUntilContextTimeout(ctx, heirInterval, heirPatience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(limited, heirInterval, true, func(ctx context.Context) (bool, error) {
 		found, err := h.Claims.filed(ctx, keys, client.UnsafeDisableDeepCopy)
 		return !slices.ContainsFunc(found, coming), err
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
+	if limited.Err() != nil {
 		return ctx.Err()
 	}
 	return err

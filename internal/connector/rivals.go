@@ -166,8 +166,8 @@ func (s rivals) reaches(ctx context.Context, other claimant) (here, sure bool) {
 // credible reports whether the other resource is entitled to what it claims of the
 // covers. Anyone can write a claim, and that must not let them block a neighbour.
 func (s rivals) credible(ctx context.Context, other claimant, covers []object.Cover) (bool, error) {
-	switch namespace := other.GetNamespace(); {
-	case namespace == "", namespace == s.tenant.Namespace:
+	switch {
+	case s.isPeer(other):
 		return true, nil
 	case !login.Shares(other.Managed):
 		return !s.tenant.Confined, nil

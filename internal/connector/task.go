@@ -55,7 +55,9 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	e.report.UsesConfig, e.config = true, login.Key(config)
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
 		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.Drift.On()}
-		e.task.Claimed, e.task.WasBlocked = e.rivals(w).claimed, e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)
+		others := e.rivals(w)
+		e.task.Claimed, e.task.Declared = others.claimed, others.declared
+		e.task.WasBlocked = e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)
 		return fn(s)
 	})
 	return err
@@ -65,8 +67,8 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 func (e *external) detachedTask() converge.Task {
 	t, log := e.task, e.Log.WithValues("resource", e.claim.Holder)
 	others := e.rivals(requeue.Waiter{})
-	if t.Claimed = others.claimed; e.Kind.Access {
-		t.Heirs = heirs{rivals: others, kind: e.Kind, of: e.mg.GetUID()}
+	if t.Claimed, t.Declared = others.claimed, others.declared; e.Kind.Access {
+		t.Heirs = others.heirsOf(e.Kind, e.mg.GetUID())
 	}
 	t.Before = func(s object.Step) {
 		log.Debug("Running a step", "action", s.Action, "terraform", s.Terraform != nil, "fields", s.Changes.Fields(), "loses", s.Loses)

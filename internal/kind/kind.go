@@ -34,6 +34,8 @@ type Kind struct {
 	Spans bool
 	// Irreplaceable marks a kind whose new object cannot take the place of one that has vanished.
 	Irreplaceable bool
+	// SlowToDelete marks a kind whose deletion may wait for another server.
+	SlowToDelete bool
 	// Login marks a kind whose connection Secret logs in as the object.
 	Login bool
 	// OwnDatabaseOnly marks a Terraform resource that has no database

@@ -84,6 +84,8 @@ type Given struct {
 	Applied Applied
 	// Claimed reports whether any resource answers for something. Only Read may call it.
 	Claimed func(context.Context, Cover) (bool, error)
+	// Declared is Claimed for access that would otherwise be taken back. It believes fewer resources.
+	Declared func(context.Context, Cover) (bool, error)
 }
 
 // Applied is what is known about values that the server does not show.

@@ -109,7 +109,7 @@ func TestARestrictedMembershipComesBackRestricted(t *testing.T) {
 		f.AsAdmin("postgres", "CREATE ROLE g")
 		for i, tc := range []struct{ kind, spec, option, want string }{
 			{"GrantRole", "role: r0, grantRole: g", "INHERIT", "f|t|t"}, {"GrantRole", "role: r1, grantRole: g", "SET", "t|f|t"},
-			{"Role", "roles: [g]", "INHERIT", "f|t|t"}, {"Role", "roles: [g]", "SET", "t|f|t"},
+			{"Role", "roles: [g]", "INHERIT", "f|t|t"}, {"Role", "roles: [g]", "SET", "t|f|t"}, {"Role", "roles: [g], inherit: false", "SET", "t|f|t"},
 		} {
 			name := fmt.Sprint("r", i)
 			f.AsAdmin("postgres", "CREATE ROLE "+name, "GRANT g TO "+name+" WITH "+tc.option+" FALSE")

@@ -24,6 +24,7 @@ func release(k *kind.Kind, t Type) released {
 func (r released) read(ctx context.Context, env *kind.Env, q Request) (Reading, error) {
 	// Without a cluster, no other resource claims anything.
 	q.Secret, q.Claimed = env.Secret, func(context.Context, Cover) (bool, error) { return false, nil }
+	q.Declared = q.Claimed
 	return r.of.Read(ctx, env.Session, q)
 }
 

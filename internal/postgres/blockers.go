@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // askEvery is how often a running write is checked for a wait. Most end before the first time.
@@ -13,21 +15,38 @@ const askEvery = 150 * time.Millisecond
 // It uses only what every role may see, and nothing that changes with time.
 const Described = `concat('session ', a.pid, ' (', concat_ws(', ', 'role ' || a.usename, 'database ' || a.datname, 'application ' || nullif(a.application_name, '')), ')')`
 
-// backends are the server's processes that work for one write.
-type backends struct{ pids sync.Map }
+// Autovacuum is how Watching names that blocker.
+const Autovacuum = "autovacuum"
 
-func (b *backends) add(pid uint32) (remove func()) {
+// backends are the server's processes that work for one write.
+type backends struct {
+	pids sync.Map
+	// outwait is set if they wait long enough for the server to cancel an autovacuum.
+	outwait bool
+}
+
+// add returns what to call when the write is done with the connection.
+func (b *backends) add(ctx context.Context, conn *pgx.Conn) (remove func()) {
 	if b == nil {
 		return func() {}
 	}
-	b.pids.Store(pid, nil)
-	return func() { b.pids.Delete(pid) }
+	pid := conn.PgConn().PID()
+	if b.pids.Store(pid, nil); !b.outwait {
+		return func() { b.pids.Delete(pid) }
+	}
+	// If this fails, so does the write's own statement.
+	_, _ = conn.Exec(ctx, `SELECT set_config('lock_timeout', (setting::int + 500)::text, false) FROM pg_settings WHERE name = 'deadlock_timeout'`)
+	return func() {
+		b.pids.Delete(pid)
+		_ = conn.Close(ctx) // No other statement may wait that long.
+	}
 }
 
 // Watching calls fn with a session whose waits for locks are watched. It returns
-// who else held the last lock that was waited for, as a timeout does not say.
-func (s *Session) Watching(ctx context.Context, fn func(*Session)) (blockers []string) {
-	watched := &Session{Querier: s.Querier, Info: s.Info, server: s.server, watched: &backends{}}
+// who else held the last lock that was waited for, as a timeout does not say. With
+// outwait, they last just past deadlock_timeout, which is when an autovacuum gives way.
+func (s *Session) Watching(ctx context.Context, outwait bool, fn func(*Session)) (blockers []string) {
+	watched := &Session{Querier: s.Querier, Info: s.Info, server: s.server, watched: &backends{outwait: outwait}}
 	// A query that is cancelled would cost its connection, so one that has begun may finish.
 	ended, found := make(chan struct{}), make(chan []string, 1)
 	go func() {
@@ -63,7 +82,7 @@ func (s *Session) blockersOf(ctx context.Context, b *backends) []string {
 	defer cancel()
 	// Without an answer, the error just names nobody.
 	blockers, _ := s.Strings(ctx, `
-		SELECT DISTINCT CASE WHEN blocker = 0 THEN 'a prepared transaction' ELSE `+Described+` END
+		SELECT DISTINCT CASE WHEN blocker = 0 THEN 'a prepared transaction' WHEN a.pid = blocker AND a.usename IS NULL THEN '`+Autovacuum+`' ELSE `+Described+` END
 		FROM unnest($1::int[]) ours, unnest(pg_blocking_pids(ours)) blocker LEFT JOIN pg_stat_activity a ON a.pid = blocker
 		WHERE blocker = 0 OR (a.application_name, a.usename) IS DISTINCT FROM ($2, session_user) ORDER BY 1 LIMIT 3`, pids, ApplicationName)
 	return blockers

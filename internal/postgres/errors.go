@@ -85,6 +85,8 @@ var exceptions = map[source]fault.Reason{
 	{"22023", "CreateExtensionInternal"}:      fault.DependencyNotFound,
 	{"22023", "identify_update_path"}:         fault.DependencyNotFound,
 	{"22023", "ExecSecLabelStmt"}:             fault.DependencyNotFound,
+	// An unlogged table may yet be made a logged one.
+	{"22023", "check_publication_add_relation"}: fault.DependencyNotFound,
 	// Another transaction changed the same catalog row.
 	{"XX000", "simple_heap_update"}: fault.ServerBusy,
 	{"XX000", "simple_heap_delete"}: fault.ServerBusy,

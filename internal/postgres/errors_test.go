@@ -22,6 +22,7 @@ func TestTheServersErrorsGetAReason(t *testing.T) {
 		}
 	}()
 	reasons := map[string]fault.Reason{
+		"CREATE UNLOGGED TABLE u (); CREATE PUBLICATION p FOR TABLE u":          fault.DependencyNotFound,
 		"ALTER ROLE postgres SET work_mme = 1":                                  fault.InvalidInput,
 		"CREATE DATABASE d ENCODING 'none'":                                     fault.InvalidInput,
 		"CREATE DATABASE d TEMPLATE template0 LC_COLLATE 'none'":                fault.InvalidInput,

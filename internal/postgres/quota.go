@@ -16,7 +16,7 @@ import (
 // evictEvery is how often a login that waits for a place looks for an idle connection.
 const evictEvery = 20 * time.Millisecond
 
-var errCrowded = errors.New("all of the provider's connections to the server are in use; look for a lock or an overloaded server, or raise maxConnections in the config")
+var errCrowded = errors.New("all of the provider's connections to the server are in use; look for a lock or an overloaded server, or raise the config's maxConnections and --max-server-connections")
 
 // A host has the connection limits of one address, for all configs that use it.
 // Residents are connections to a config's own database, and visitors are all

@@ -26,7 +26,7 @@ func (s *Session) Join(ctx context.Context, roles ...string) (joined bool, err e
 		if s.IAM {
 			turn = IAMRole // See ChangeMemberships.
 		}
-		err := s.server.joining.Do(ctx, []string{turn}, func() error {
+		err := s.server.joining.Do(ctx, []string{s.Instance() + turn}, func() error {
 			ok, err := s.join(ctx, role)
 			joined = joined || ok
 			return err
@@ -101,5 +101,5 @@ func (s *Session) RunAs(ctx context.Context, roles []string, statements ...strin
 // Join: two transactions cannot see each other's grants, which together could
 // make the admin a member of IAMRole.
 func (s *Session) ChangeMemberships(ctx context.Context, fn func(*Session) error) error {
-	return s.server.joining.Do(ctx, []string{IAMRole}, func() error { return s.Transaction(ctx, fn) })
+	return s.server.joining.Do(ctx, []string{s.Instance() + IAMRole}, func() error { return s.Transaction(ctx, fn) })
 }

@@ -36,13 +36,14 @@ type Servers struct {
 	shares  shares
 	hosts   *sharedpool.Pool[*host]
 	servers *sharedpool.Pool[*server]
+	joining *semaphore.Semaphore
 }
 
 // NewServers returns servers that have no connection yet.
 func NewServers(l Limits) *Servers {
 	return &Servers{
 		limits: l, shares: shares{byAddress: map[string]measurement{}},
-		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle),
+		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle), joining: semaphore.New(1),
 	}
 }
 
@@ -138,7 +139,7 @@ type server struct {
 
 	last    atomic.Pointer[Info]
 	silence atomic.Pointer[silence]
-	// joining keeps two sessions from granting the same membership at once.
+	// joining keeps two sessions from granting the same membership at once. All servers share it.
 	joining *semaphore.Semaphore
 }
 
@@ -164,7 +165,7 @@ func (s *Servers) server(ctx context.Context, source string, settings Settings) 
 		}
 		srv := &server{
 			settings: settings, ours: ourSettings(s.limits.LockWait), size: size, host: h, leaveHost: leave,
-			visits: sharedpool.NewPool[*pool](visitIdle), joining: semaphore.New(1),
+			visits: sharedpool.NewPool[*pool](visitIdle), joining: s.joining,
 		}
 		own := shape{size: h.residents.size, idle: s.limits.Idle, life: time.Hour}
 		if size < roomyShare {

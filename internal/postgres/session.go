@@ -79,7 +79,7 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, re
 		leavePool()
 		return nil, nil, loginError(settings, err)
 	}
-	unwatch := s.watched.add(conn.PgConn().PID())
+	unwatch := s.watched.add(ctx, conn)
 	return conn, func() {
 		unwatch()
 		giveBack()

@@ -143,8 +143,9 @@ spec:
               maxConnections:
                 description: |-
                   MaxConnections is the most connections that the provider opens through
-                  this config. By default it takes at most a third of the server's, and
-                  half of those that are free. The flag --max-server-connections caps both.
+                  this config, together with others that set the same number for that server.
+                  By default it takes at most a third of the server's connections, and half
+                  of those that are free. The flag --max-server-connections caps either number.
                 format: int32
                 minimum: 2
                 type: integer

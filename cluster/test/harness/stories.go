@@ -112,7 +112,7 @@ var Stories = []Story{{
 		"arg": [{"name": "a", "type": "integer"}], "volatility": "IMMUTABLE", "drop_cascade": false}`,
 }, {
 	Kind: "Publication", Name: "feed",
-	prepare: []string{"CREATE TABLE public.one (id int)", "CREATE TABLE public.two (id int)", "GRANT CREATE ON DATABASE app TO owner"},
+	prepare: []string{"CREATE TABLE public.one (id int PRIMARY KEY)", "CREATE TABLE public.two (id int PRIMARY KEY)", "GRANT CREATE ON DATABASE app TO owner"},
 	Spec:    `database: app, owner: owner, tables: [one]`, Edit: `tables: [public.two], publishParam: [update, INSERT]`,
 	Probe:   `SELECT pubowner::regrole, pubdelete, prrelid::regclass FROM pg_publication p LEFT JOIN pg_publication_rel ON prpubid = p.oid`,
 	Created: "owner|t|one", Edited: "owner|f|two",

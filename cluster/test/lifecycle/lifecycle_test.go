@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/connector"
 )
 
 // runSQL runs a story's SQL as the admin.
@@ -85,7 +87,7 @@ func TestLifecycle(t *testing.T) {
 	})
 	step("RepairDrift", func(f *harness.Fixture, st *harness.Stage, s harness.Story) {
 		u := f.AwaitDrift(st.Resources[s.Kind])
-		f.Annotate(u, harness.PolicyKey, "manage")
+		f.Annotate(agree(f, u), harness.PolicyKey, "manage")
 		f.Await(u, "managed", func() bool { return stack.Ready(u) && stack.Condition(u, "Drifted").Reason == "" })
 		f.Catalog("app", s.Probe, s.Edited)
 	})
@@ -106,6 +108,14 @@ func TestLifecycle(t *testing.T) {
 		f.Catalog("app", s.Probe, "")
 	})
 	step("Adopt", adoptExisting)
+}
+
+// agree lets a slot that has vanished be made anew.
+func agree(f *harness.Fixture, u harness.Object) harness.Object {
+	if !harness.KindOf(u.GetKind()).Irreplaceable {
+		return u
+	}
+	return f.Annotate(u, connector.AnnotationRecreate, rand.Text())
 }
 
 func restartQuietly(t *testing.T, stages map[string]*harness.Stage) {

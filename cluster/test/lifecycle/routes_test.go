@@ -19,6 +19,7 @@ const (
 	aDefault   = aGrant + "owner: owner, "
 	aFunction  = "language: sql, body: SELECT, "
 	aLabel     = "labelProvider: anon, objectType: schema, objectName: public, label: l, "
+	aFilter    = "publishParam: [insert], tableFilters: [{"
 	aMapping   = "userName: reader, serverName: far, "
 	// ofIt picks the function that the resource makes.
 	ofIt = "SELECT FROM pg_proc WHERE proname = 'it' AND "
@@ -86,11 +87,16 @@ var routes = map[string]route{
 	"Function.volatility":  {aFunction + "volatility: $V", "", ofIt + "provolatile::text = lower(left($1, 1))"},
 	"Function.parallel":    {aFunction + "parallel: $V", "", ofIt + "proparallel::text = lower(left($1, 1))"},
 
-	"Publication.name":          {"name: $V", "", "SELECT FROM pg_publication WHERE pubname = $1"},
-	"Publication.database":      {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_publication)"},
-	"Publication.owner":         {"owner: $V", mkRole, "SELECT FROM pg_publication WHERE pubowner = " + ofRole},
-	"Publication.tables":        {"tables: [$V]", "CREATE TABLE $I ()", "SELECT FROM pg_publication_tables WHERE tablename = $1"},
-	"Publication.publish_param": {"publishParam: [$V]", "", "SELECT FROM pg_publication WHERE $1 ILIKE 'truncate' AND pubtruncate AND NOT pubinsert"},
+	"Publication.name":                {"name: $V", "", "SELECT FROM pg_publication WHERE pubname = $1"},
+	"Publication.database":            {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_publication)"},
+	"Publication.owner":               {"owner: $V", mkRole, "SELECT FROM pg_publication WHERE pubowner = " + ofRole},
+	"Publication.tables":              {"tables: [$V]", "CREATE TABLE $I (id int PRIMARY KEY)", "SELECT FROM pg_publication_tables WHERE tablename = $1"},
+	"Publication.schemas":             {"schemas: [$V]", mkSchema, "SELECT FROM pg_publication_namespace WHERE pnnspid = " + ofSchema},
+	"Publication.table_filters.table": {aFilter + "table: $V, where: id = 1}]", "CREATE TABLE $I (id int)", "SELECT FROM pg_publication_tables WHERE tablename = $1"},
+	"Publication.table_filters.columns": {aFilter + "table: wide, columns: [$V]}]", "ALTER TABLE wide ADD $I int",
+		"SELECT FROM pg_publication_tables WHERE attnames = ARRAY[$1::text::name]"},
+	"Publication.table_filters.where": {aFilter + "table: wide, where: $V}]", "", "SELECT FROM pg_publication_tables WHERE rowfilter = $1"},
+	"Publication.publish_param":       {"publishParam: [$V]", "", "SELECT FROM pg_publication WHERE $1 ILIKE 'truncate' AND pubtruncate AND NOT pubinsert"},
 
 	"Subscription.name":         {harness.ASubscriber + "name: $V", "", "SELECT FROM pg_subscription WHERE subname = $1"},
 	"Subscription.database":     {harness.ASubscriber + "database: $V", mkDatabase, "SELECT FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = $1"},

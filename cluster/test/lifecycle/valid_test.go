@@ -12,27 +12,28 @@ import (
 // something installed. No random text is valid there, so each has one value
 // that is, spelt as awkwardly as the field allows.
 var words = map[string]string{
-	"Database.encoding":             "Sql-Ascii",
-	"Database.lc_collate":           "C.UTF-8",
-	"Database.lc_ctype":             "C.UTF-8",
-	"Role.valid_until":              "2091-02-03 04:05:06+02:30",
-	"Extension.name":                "uuid-ossp",
-	"Extension.version":             "1.4",
-	"Grant.object_type":             "Tables",
-	"Grant.privileges":              "tRuncate",
-	"DefaultPrivileges.object_type": "Sequences",
-	"DefaultPrivileges.privileges":  "tRuncate",
-	"Function.arg.type":             "Numeric(10, 2)[]",
-	"Function.arg.mode":             "InOut",
-	"Function.arg.default":          `'it''s; -- "%{x}" (é,'::text`,
-	"Function.returns":              `TABLE("Upper case" integer, b text[])`,
-	"Function.language":             "plPgSQL",
-	"Function.volatility":           "Immutable",
-	"Function.parallel":             "Restricted",
-	"Publication.publish_param":     "tRuncate",
-	"ReplicationSlot.plugin":        "test_decoding",
-	"SecurityLabel.label_provider":  "anon",
-	"SecurityLabel.object_type":     "Schema",
+	"Database.encoding":               "Sql-Ascii",
+	"Database.lc_collate":             "C.UTF-8",
+	"Database.lc_ctype":               "C.UTF-8",
+	"Role.valid_until":                "2091-02-03 04:05:06+02:30",
+	"Extension.name":                  "uuid-ossp",
+	"Extension.version":               "1.4",
+	"Grant.object_type":               "Tables",
+	"Grant.privileges":                "tRuncate",
+	"DefaultPrivileges.object_type":   "Sequences",
+	"DefaultPrivileges.privileges":    "tRuncate",
+	"Function.arg.type":               "Numeric(10, 2)[]",
+	"Function.arg.mode":               "InOut",
+	"Function.arg.default":            `'it''s; -- "%{x}" (é,'::text`,
+	"Function.returns":                `TABLE("Upper case" integer, b text[])`,
+	"Function.language":               "plPgSQL",
+	"Function.volatility":             "Immutable",
+	"Function.parallel":               "Restricted",
+	"Publication.publish_param":       "tRuncate",
+	"Publication.table_filters.where": `('it''s; -- "%{x}" (é,'::text <> ''::text)`,
+	"ReplicationSlot.plugin":          "test_decoding",
+	"SecurityLabel.label_provider":    "anon",
+	"SecurityLabel.object_type":       "Schema",
 }
 
 var (
@@ -43,14 +44,15 @@ var (
 
 // forbidden matches what a field of free text refuses. The other fields take any text.
 var forbidden = map[string]*regexp.Regexp{
-	"Role.connection_templates":    regexp.MustCompile(`\{\{`),
-	"Function.name":                notInRoutine,
-	"Function.schema":              notInRoutine,
-	"Function.arg.name":            regexp.MustCompile(`[^\pL\pN_$]`),
-	"Publication.tables":           regexp.MustCompile(`\.`),
-	"Subscription.slot_name":       notInSlot,
-	"ReplicationSlot.name":         notInSlot,
-	"PhysicalReplicationSlot.name": notInSlot,
+	"Role.connection_templates":       regexp.MustCompile(`\{\{`),
+	"Function.name":                   notInRoutine,
+	"Function.schema":                 notInRoutine,
+	"Function.arg.name":               regexp.MustCompile(`[^\pL\pN_$]`),
+	"Publication.tables":              regexp.MustCompile(`\.`),
+	"Publication.table_filters.table": regexp.MustCompile(`\.`),
+	"Subscription.slot_name":          notInSlot,
+	"ReplicationSlot.name":            notInSlot,
+	"PhysicalReplicationSlot.name":    notInSlot,
 }
 
 // valid reports whether the provider must store a value, or else must refuse it.

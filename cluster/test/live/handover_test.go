@@ -73,3 +73,25 @@ func TestFailedEditsTakeBackAndDoNotGrowTheClaim(t *testing.T) {
 	f.Failing(f.Edit(grant, "role: nobody"), "DependencyNotFound", "nobody")
 	f.Catalog("app", pgtest.TableGrants, "")
 }
+
+func TestAStrangersClaimKeepsNoAccessAlive(t *testing.T) {
+	f := harness.WithTables(harness.Parallel(t, harness.Setting{}))
+	const spec = pgtest.OnTables + "objects: [a], privileges: [SELECT]"
+	given := f.Apply("Grant", "g", spec)
+	// It has a config of its own, for the login that it was given.
+	stranger := f.Neighbour(false, map[string]string{"username": "r", "password": "r"})
+	twin := stranger.Failing(stranger.Create("Grant", "g", spec), "Conflict")
+	stranger.Failing(stranger.Annotate(twin, "crossplane.io/paused", "true"), "ReconcilePaused")
+	stranger.Annotate(twin, connector.AnnotationClaim, strings.ReplaceAll(given.GetAnnotations()[connector.AnnotationClaim], "/"+f.NS+"/", "/"+stranger.NS+"/"))
+	f.Delete(given)
+	f.Catalog("app", pgtest.TableGrants, "")
+
+	// With the same admin, another namespace does take over.
+	given = f.Apply("Grant", "g", strings.Replace(spec, "[a]", "[b]", 1))
+	peer, revoked := f.Neighbour(false, nil), revocations(f)
+	heir := peer.Create("Grant", "g", strings.Replace(spec, "[a]", "[b]", 1))
+	f.Delete(given)
+	if peer.Ready(heir); len(revoked()) > 0 {
+		t.Errorf("it revoked %q", revoked())
+	}
+}

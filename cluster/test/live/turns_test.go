@@ -13,14 +13,17 @@ import (
 )
 
 func TestBlockedSlotsSayWhoBlocksThemAndHoldUpNothing(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{})
+	platform := harness.Parallel(t, harness.Setting{})
+	platform.NewClusterConfig(harness.EveryKind)
+	f := platform.Tenant()
 	f.SetSecret("pw", map[string]string{"pw": "old"})
+	f.Apply("Database", "app", "")
 	f.Apply("Role", "r", harness.WithPassword)
 	release := f.Hold("CREATE TABLE t ()")
 	session := "session " + f.Query("postgres", "SELECT pid FROM pg_stat_activity WHERE state = 'idle in transaction'")
 	var slots []harness.Object
 	for i := range 8 {
-		slots = append(slots, f.Create("ReplicationSlot", fmt.Sprint("s", i), "plugin: pgoutput"))
+		slots = append(slots, []*harness.Fixture{f, platform}[i%2].Create("ReplicationSlot", fmt.Sprint("s", i), "database: app, plugin: pgoutput"))
 	}
 	for _, u := range slots {
 		f.Health(f.Failing(u, "Blocked", session), "Progressing")
@@ -28,7 +31,7 @@ func TestBlockedSlotsSayWhoBlocksThemAndHoldUpNothing(t *testing.T) {
 
 	f.SetSecret("pw", map[string]string{"pw": "new"})
 	f.AwaitLogin("r", "new")
-	f.Apply("Schema", "s", "")
+	f.Apply("Schema", "s", "database: app")
 	release()
 	for _, u := range slots {
 		f.Ready(u)

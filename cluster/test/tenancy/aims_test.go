@@ -80,6 +80,11 @@ var aims = map[string][]aim{
 
 	"DefaultPrivileges.role": {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
 	"Publication.tables":     {{spec: "tables: [$V]", denied: []string{"pg_catalog.pg_authid"}, contained: []string{"theirs.theirs", "admin"}}},
+	"Publication.schemas":    {{spec: "schemas: [$V]", denied: systemSchemas, contained: []string{"theirs", "admin"}}},
+	"Publication.table_filters": {
+		{spec: "tableFilters: [{table: $V, columns: [oid]}]", denied: []string{"pg_catalog.pg_authid"}, contained: []string{"theirs.theirs"}},
+		{spec: "tableFilters: [{table: t, where: $V}]", denied: []string{"id = 1"}},
+	},
 
 	"ReplicationSlot.name":         {{denied: []string{"theirs", "theirs_standby", "admin"}}},
 	"PhysicalReplicationSlot.name": {{denied: []string{"theirs", "theirs_standby", "admin"}}},
@@ -97,10 +102,10 @@ var aims = map[string][]aim{
 // namespace. Those of a listed kind that hold SQL or a host are why it must be listed.
 var nameless = strings.Fields(`
 	Database.encoding Database.lc_collate Database.lc_ctype Database.connection_limit Database.allow_connections Database.is_template
-	Role.login Role.password Role.inherit Role.connection_limit Role.valid_until Role.statement_timeout
+	Role.login Role.password Role.password_is_verifier Role.inherit Role.connection_limit Role.valid_until Role.statement_timeout
 	Role.idle_in_transaction_session_timeout Role.connection_templates
 	Schema.drop_cascade Extension.version Extension.create_cascade Extension.drop_cascade
-	Grant.object_type Grant.privileges Grant.with_grant_option GrantRole.with_admin_option
+	Grant.object_type Grant.privileges Grant.with_grant_option GrantRole.with_admin_option GrantRole.inherit GrantRole.set
 	DefaultPrivileges.object_type DefaultPrivileges.privileges DefaultPrivileges.with_grant_option
 	Function.arg Function.returns Function.language Function.body Function.volatility Function.parallel
 	Function.security_definer Function.strict Function.drop_cascade

@@ -307,7 +307,7 @@ func TestAnOwnersCodeNeverRunsAsTheAdmin(t *testing.T) {
 	me := f.Tenant()
 	me.CreateNamed("mine", "Role $ login: true, connectionDatabase: $", "Role $-reader", "Database $ owner: $, settings: {search_path: 'public, pg_catalog'}")
 	if out, err := f.PSQL(me.Secret("mine")["uri"], `
-		CREATE TABLE t (); CREATE FUNCTION trap(name, name) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RAISE ''trapped as %'', current_user; END';
+		CREATE TABLE t (id int PRIMARY KEY); CREATE FUNCTION trap(name, name) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RAISE ''trapped as %'', current_user; END';
 		CREATE OPERATOR = (leftarg = name, rightarg = name, function = trap)`); err != nil {
 		t.Fatal(out)
 	}

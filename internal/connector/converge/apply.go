@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -63,6 +64,8 @@ type writer struct {
 	// sent is set once a create may have reached the server.
 	sent    bool
 	misread error
+	// outwait is set once only an autovacuum has been in the way.
+	outwait bool
 }
 
 func (w *writer) begin(ctx context.Context, s *postgres.Session) error {
@@ -92,7 +95,10 @@ func (w *writer) converge(ctx context.Context) (View, error) {
 	case v.Got == nil && w.Kind.Access:
 		w.Creating = true
 	case v.Got == nil:
-		if v, err = w.create(ctx, v); err != nil {
+		if v, err = w.create(ctx, v); w.outwait && v.Got == nil && v.found != nil {
+			v, err = w.create(ctx, v)
+		}
+		if err != nil {
 			return v, err
 		}
 	}
@@ -146,13 +152,17 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 	if err := refuseOnStandby(w.session.Info, plan); err != nil {
 		return object.Result{Err: err}
 	}
-	blockers := w.session.Watching(ctx, func(s *postgres.Session) {
+	blockers := w.session.Watching(ctx, w.outwait, func(s *postgres.Session) {
 		result = object.Runner{
 			Session: s, Database: w.database, Before: w.Before,
 			Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(v, w.Secret) },
 			Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, s, v, call) },
 		}.Run(ctx, plan)
 	})
+	if postgres.LockTimeout(result.Err) && !w.outwait && slices.Equal(blockers, []string{postgres.Autovacuum}) {
+		w.outwait = true
+		return result // The next round displaces it.
+	}
 	if postgres.LockTimeout(result.Err) && len(blockers) > 0 {
 		result.Err = blocked(blockers, result.Err)
 	}

@@ -26,7 +26,7 @@ func (e Engine) Destroy(ctx context.Context, t Task) error {
 
 // removeEarlier leaves in place the access that keep covers, and that of heirs. It returns the specs that it is done with.
 func (e Engine) removeEarlier(ctx context.Context, t Task, keep kind.Values) (undone []kind.Values, failure error) {
-	t.Slow = false
+	t.Slow = t.Kind.SlowToDelete
 	for _, v := range t.Earlier {
 		// What was in a database has gone with it.
 		if err := e.remove(ctx, t, v, keep); err != nil && !errors.Is(err, postgres.ErrNoDatabase) {

@@ -49,10 +49,10 @@ type Task struct {
 	Seen, Restore kind.Values
 
 	// These are as in object.Given.
-	WasBlocked bool
-	Secret     []byte
-	Applied    object.Applied
-	Claimed    func(context.Context, object.Cover) (bool, error)
+	WasBlocked        bool
+	Secret            []byte
+	Applied           object.Applied
+	Claimed, Declared func(context.Context, object.Cover) (bool, error)
 
 	// Created is set if the object is the resource's own making. Fields that the
 	// spec leaves out then take their defaults. Otherwise they stay as they are.
@@ -81,7 +81,7 @@ type Heirs interface {
 }
 
 func (t Task) given() object.Given {
-	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed}
+	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared}
 }
 
 // use calls fn with a session in the config's own database.
@@ -94,7 +94,9 @@ func (e Engine) use(ctx context.Context, t Task, fn func(*postgres.Session) erro
 func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*postgres.Session) error) error {
 	queue, turns := t.Server.Instance(), t.Server.Connections/4
 	if t.Slow {
-		queue, turns = queue+"/slow", turns/4
+		if queue, turns = queue+"/slow", turns/4; turns > 0 {
+			queue += "/" + t.Kind.Name // There is room for each kind to wait by itself.
+		}
 	}
 	return e.Locks.Do(ctx, t.locks(v), func() error {
 		return e.Writers.DoAmong(ctx, queue, max(int(turns), 1), func() error { return e.use(ctx, t, fn) })
@@ -104,9 +106,10 @@ func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*post
 // locks are the names that a write must hold, in order. A confined write also
 // holds each role and database that it names. Otherwise a neighbour could drop
 // one and make its own by that name, between the check and the write.
+// A slow one would hold them for too long, so its plan must check for itself.
 func (t Task) locks(v kind.Values) []string {
 	locks := t.Kind.Rules.Place(v).Locks
-	if t.Tenant.Confined {
+	if t.Tenant.Confined && !t.Slow {
 		for _, touch := range t.Kind.Rules.Touched(v) {
 			if touch.Class == tenancy.Role || touch.Class == tenancy.Database {
 				locks = append(locks, string(touch.Class)+"/"+touch.Name)

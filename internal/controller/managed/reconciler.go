@@ -81,9 +81,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // requeues the resource then.
 func (p *pass) retryAfter(req reconcile.Request) time.Duration {
 	after := p.retries.After(req, p.report.Err, meta.WasDeleted(p.stored))
-	if after == 0 && p.report.Finished != nil {
-		return p.pollAfter(p.stored) // What the server refuses today, it may accept after a change that no scan sees.
-	}
 	if reason := fault.ReasonOf(p.report.Err); reason == fault.WaitingForReference || reason == fault.DependencyNotFound && p.report.Finished == nil {
 		return max(after, min(p.backlog(login.SourceOf(p.stored)), longestWait))
 	}

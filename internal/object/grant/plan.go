@@ -34,15 +34,8 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if got.Exists {
 		action = object.Update
 	}
-	plan := g.plan(edits, got, action)
-	switch {
-	case want.Tenant.Confined && !g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer):
-		for i, step := range plan.Steps {
-			if !step.Loses {
-				plan.Steps[i].Guard = Confine{Tenant: want.Tenant, Role: g.Role}
-			}
-		}
-	case g.suitsTerraform(found, edits):
+	plan := g.plan(edits, want, got, action)
+	if !g.guarded(want) && g.suitsTerraform(found, edits) {
 		plan.Steps = []object.Step{describe(edits, action)}
 		plan.Steps[0].Terraform = g.terraformCall()
 	}
@@ -85,18 +78,29 @@ func (g Grant) suitsTerraform(found Survey, edits []edit) bool {
 }
 
 // plan makes the edits in SQL.
-func (g Grant) plan(edits []edit, got Got, action object.Action) object.Plan {
+func (g Grant) plan(edits []edit, want Want, got Got, action object.Action) object.Plan {
 	var rights []string
 	for _, e := range edits {
 		rights = append(rights, e.Owner, cmp.Or(e.grantor, e.Owner))
 	}
-	return object.Plan{Steps: g.batches(edits, got.Facts.Surroundings, action), Rights: names.Set(rights), Independent: true}
+	steps := g.batches(edits, got.Facts.Surroundings, action)
+	for i, step := range steps {
+		// One that revokes may grant too, to give columns back.
+		if g.guarded(want) && slices.ContainsFunc(step.SQL, func(sql string) bool { return strings.HasPrefix(sql, "GRANT") }) {
+			steps[i].Guard = Confine{Tenant: want.Tenant, Role: g.Role}
+		}
+	}
+	return object.Plan{Steps: steps, Rights: names.Set(rights), Independent: true}
+}
+
+func (g Grant) guarded(want Want) bool {
+	return want.Tenant.Confined && !g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer)
 }
 
 // PlanDelete revokes what the Grant gave, apart from what its successors keep.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
 	g, edits := want.Object, revocations(want, got)
-	plan := g.plan(edits, got, object.Delete)
+	plan := g.plan(edits, want, got, object.Delete)
 	if len(want.Keep) == 0 && g.suitsTerraform(got.Facts.Survey, edits) {
 		plan.Steps = []object.Step{describe(edits, object.Delete)}
 		plan.Steps[0].Terraform = object.TerraformDestroy(g.withoutPrivileges()).Terraform

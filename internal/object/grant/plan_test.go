@@ -118,12 +118,14 @@ func TestPlanDelete(t *testing.T) {
 	kept.Kept = map[string][]Grant{"TABLE t": {named}}
 	columns.Columns = map[uint32][]ColumnGrant{1: {{Column: "c", Privilege: "SELECT"}, {Column: "c", Privilege: "UPDATE"}}}
 	plantest.Run(t, PlanDelete, cases{
-		"NothingHeld":           {Want: all, Facts: holding("")},
-		"AGrantOfNothing":       {Want: of("table", ""), Facts: holding("SELECT")},
-		"AnOwnerLosesNothing":   {Want: all, Facts: holding("SELECT", owned)},
-		"TheSuccessorKeepsIt":   {Want: all, Keep: []Grant{named}, Facts: kept},
-		"TheSuccessorDoesNot":   {Want: all, Keep: []Grant{of("table", "SELECT", "u")}, Facts: holding("SELECT"), Plan: deleted + revoked},
-		"DeclaredColumnsStay":   {Want: all, Facts: columns, Plan: deleted + revoked + "\n" + `GRANT SELECT ("c") ON TABLE t TO "r"`},
+		"NothingHeld":         {Want: all, Facts: holding("")},
+		"AGrantOfNothing":     {Want: of("table", ""), Facts: holding("SELECT")},
+		"AnOwnerLosesNothing": {Want: all, Facts: holding("SELECT", owned)},
+		"TheSuccessorKeepsIt": {Want: all, Keep: []Grant{named}, Facts: kept},
+		"TheSuccessorDoesNot": {Want: all, Keep: []Grant{of("table", "SELECT", "u")}, Facts: holding("SELECT"), Plan: deleted + revoked},
+		"DeclaredColumnsStay": {Want: all, Facts: columns, Plan: deleted + revoked + "\n" + `GRANT SELECT ("c") ON TABLE t TO "r"`},
+		"AndAreGuarded": {Want: all, Given: plantest.Confined, Facts: columns,
+			Plan: "needs o\ndelete privileges (loses) (grant.Confine):\n" + revoked + "\n" + `GRANT SELECT ("c") ON TABLE t TO "r"`},
 		"OnlyItsShareOfAColumn": {Want: of("column", "SELECT", "t"), Facts: holding("INSERT SELECT", column), Plan: deleted + `REVOKE SELECT (c) ON TABLE t FROM "r"`},
 		"RevokeAll": {Want: of("sequence", "USAGE", "t"), Facts: holding("SELECT USAGE", sequence),
 			Plan: deleted + `terraform destroy database="d" object_type="sequence" objects=["t"] role="r" schema="s"`},

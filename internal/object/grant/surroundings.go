@@ -88,7 +88,7 @@ func readColumns(ctx context.Context, s *postgres.Session, want Want, found Surv
 	for _, c := range all {
 		g := want.Object
 		g.ObjectType, g.Objects, g.Columns, g.Privileges = syntax.OnColumn, []string{c.Table}, []string{c.Column}, []string{c.Privilege}
-		if claimed, err := want.Claimed(ctx, covers(g)[0]); err != nil {
+		if claimed, err := want.Declared(ctx, covers(g)[0]); err != nil {
 			return nil, err
 		} else if claimed {
 			declared[c.OID] = append(declared[c.OID], c)

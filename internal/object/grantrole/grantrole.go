@@ -117,7 +117,7 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		got.Usual = []string{"inherit", "set"}
 	}
 	if want.Deleting {
-		got.Facts.Listed, err = want.Claimed(ctx, object.ListedMemberships.Whole(spec.Role, spec.GrantRole)[0])
+		got.Facts.Listed, err = want.Declared(ctx, object.ListedMemberships.Whole(spec.Role, spec.GrantRole)[0])
 	}
 	return err
 }

@@ -28,14 +28,16 @@ func Plan(want Want, got Got) (object.Plan, error) {
 			p.Tables = append(slices.Clone(p.Tables), f.Table)
 		}
 	}
-	if err := cmp.Or(p.checkVersion(got.Server), p.checkFilters(want.Tenant, got)); err != nil {
+	if err := p.checkVersion(got.Server); err != nil {
 		return object.Plan{}, err
 	}
+	p, unsafe := p.withoutUnsafe(want.Tenant, got)
 	p, unfit := p.withoutUnfit(got)
+	unmet := cmp.Or(unsafe, unfit)
 	var first object.Step
 	if !got.Exists {
-		if unfit != nil {
-			return object.Plan{}, unfit
+		if unmet != nil {
+			return object.Plan{}, unmet
 		}
 		made := p
 		made.Owner = ""
@@ -44,7 +46,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		got.Object, got.Changes = made, object.Diff(p, made)
 	}
 	plan := object.Steps(first, update(p, got)).WithRights(got.Facts.TableOwners...)
-	plan.Unmet = unfit
+	plan.Unmet = unmet
 	return plan, nil
 }
 
@@ -59,31 +61,46 @@ func (p Publication) checkVersion(server postgres.Info) error {
 	return nil
 }
 
-// checkFilters is for those that are put back as they were last seen, as nothing has checked them yet.
-func (p Publication) checkFilters(tenant tenancy.Tenant, got Got) error {
+// withoutUnsafe leaves out the tables whose row filter cannot be put back as it was last seen, and says so.
+// Only the spec's own filters have been checked before.
+func (p Publication) withoutUnsafe(tenant tenancy.Tenant, got Got) (_ Publication, refusal error) {
 	for _, f := range p.Filters {
 		switch {
 		case f.Where == "", got.Exists && slices.Contains(got.Object.Tables, f.Table) && f.sql() == filterOf(got.Object.Filters, f.Table).sql():
+			continue
 		case tenant.Confined:
-			return fmt.Errorf("%s had a row filter, and is not published again without it; publish it in SQL, or set the field to [] for no filter: %w",
+			refusal = fmt.Errorf("%s had a row filter, and is not published again without it; publish it in SQL, or set the field to [] for no filter: %w",
 				f.Table, tenant.Deny("spec.forProvider.tableFilters", rowFilters))
 		case !syntax.IsExpression(f.Where):
-			return kind.Invalid("table_filters", "%s had a row filter that cannot be put back; set the field, or publish the table in SQL", f.Table)
+			refusal = kind.Invalid("table_filters", "%s had a row filter that cannot be put back; set the field, or publish the table in SQL", f.Table)
+		default:
+			continue
 		}
+		p.Tables = names.Without(p.Tables, []string{f.Table})
 	}
-	return nil
+	return p, refusal
 }
 
 // withoutUnfit leaves out what would stop the application's updates and deletes, and says so.
 func (p Publication) withoutUnfit(got Got) (Publication, error) {
 	var entries, tables []string
+	published := names.Set(got.Facts.Unfit)
 	for _, u := range got.Facts.UnfitToAdd {
-		entries, tables = append(entries, u.Entry), append(tables, u.Table)
+		// One that is published already gets no worse by moving between tables and schemas.
+		if _, already := slices.BinarySearch(published, u.Table); !already || !got.Object.needsIdentity() {
+			entries, tables = append(entries, u.Entry), append(tables, u.Table)
+		}
 	}
-	if len(tables) == 0 || !p.needsIdentity() {
+	if entries = names.Set(entries); len(tables) == 0 || !p.needsIdentity() {
 		return p, nil
 	}
 	p.Tables, p.Schemas = names.Without(p.Tables, entries), names.Without(p.Schemas, entries)
+	for _, t := range got.Object.Tables {
+		// It was to be published through its schema from now on.
+		if schema, _, _ := strings.Cut(t, "."); got.Exists && slices.Contains(entries, schema) && !slices.Contains(p.Tables, t) {
+			p.Tables = append(p.Tables, t)
+		}
+	}
 	return p, wouldBreak(tables)
 }
 

@@ -79,7 +79,11 @@ func touches(p Publication) tenancy.Touches {
 	all := tenancy.Touches{}.In("database", tenancy.Database, p.Database)
 	for _, table := range p.Tables {
 		schema, _, _ := strings.Cut(table, ".")
-		all = shared.Within(all, "", "tables", schema)
+		field := "tables"
+		if filterOf(p.Filters, table).narrows() {
+			field = "tableFilters"
+		}
+		all = shared.Within(all, "", field, schema)
 	}
 	for _, schema := range p.Schemas {
 		all = shared.Within(all, "", "schemas", schema)

@@ -51,7 +51,7 @@ func TestAConfinedNamespaceIsRefusedARowFilter(t *testing.T) {
 	u.Edit("tables: [orders], tableFilters: null").Ready()
 	f.SQLIn("app", swap)
 	u.Failing(fault.Forbidden, "tableFilters", "had a row filter")
-	f.Catalog("app", published, "old|{id,tenant_id,card,kind}|(id = 1)")
+	f.Catalog("app", published, "")
 }
 
 func TestFiltersSettleInAnySpelling(t *testing.T) {
@@ -113,4 +113,28 @@ func TestAMissingTableDoesNotKeepAnotherPublished(t *testing.T) {
 	u.Edit("tables: [a, c]").Failing(fault.NoReplicaIdentity, "public.c")
 	f.Catalog("postgres", "SELECT tablename FROM pg_publication_tables", "a")
 	u.Edit("tables: [a], schemas: [public]").Failing(fault.InvalidInput, "schemas", "15")
+}
+
+func TestATableStaysPublishedWhileItsSchemaIsRefused(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE TABLE a (x int PRIMARY KEY)", "CREATE TABLE log ()")
+	const tables = "SELECT tablename FROM pg_publication_tables ORDER BY 1"
+	u := f.Apply("Publication", "p", "tables: [a]")
+	u.Edit("tables: null, schemas: [public]").Failing(fault.NoReplicaIdentity, "public.log")
+	f.Catalog("postgres", tables, "a")
+
+	f.SQL("ALTER PUBLICATION p SET TABLES IN SCHEMA public")
+	u.Edit("tables: [a, log], schemas: null").Ready()
+	f.Catalog("postgres", tables, "a;log")
+}
+
+func TestAutovacuumGivesWay(t *testing.T) {
+	eager := []string{"autovacuum=on", "autovacuum_naptime=1"}
+	f := objecttest.Parallel(t, objecttest.Setting{Postgres: stack.PostgresOptions{Settings: eager}})
+	f.SQL("CREATE TABLE big (x int PRIMARY KEY) WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)", "CREATE ROLE r",
+		"INSERT INTO big SELECT generate_series(1, 200000)")
+	f.AwaitCatalog("postgres", "SELECT count(*) FROM pg_stat_progress_vacuum WHERE relid = 'big'::regclass", "1")
+	f.Apply("Grant", "g", "role: r, database: postgres, schema: public, objectType: table, privileges: [SELECT]")
+	f.Apply("Publication", "p", "tables: [big]")
+	f.Catalog("postgres", "SELECT tablename, has_table_privilege('r', 'big', 'SELECT') FROM pg_publication_tables", "big|t")
 }

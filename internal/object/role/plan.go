@@ -109,7 +109,9 @@ func followInherit(want Role, got Got) (sql []string) {
 		return nil
 	}
 	for _, row := range rows {
-		if row.Inherit != want.Inherit && (!want.Inherit || got.Object.restricted(row.Role).Inherit) {
+		// Without either option, it would no longer count as the membership that the spec lists.
+		lastOption := !row.Set && slices.Contains(want.Roles, row.Role)
+		if row.Inherit != want.Inherit && !lastOption && (!want.Inherit || got.Object.restricted(row.Role).Inherit) {
 			sql = append(sql, fmt.Sprintf("GRANT %s TO %s WITH INHERIT %t GRANTED BY %s", ident(row.Role), ident(want.Name), want.Inherit, ident(row.Grantor)))
 		}
 	}
@@ -123,7 +125,7 @@ func grants(want Role, got Got, added []string) (sql []string) {
 		if most := got.Object.restricted(name); got.Server.Major >= 16 && !most.Inherit {
 			options = append(options, membership.Option("INHERIT", false))
 		} else if got.Server.Major >= 16 && !most.Set {
-			options = append(options, membership.Option("SET", false))
+			options = append(options, membership.Option("INHERIT", true), membership.Option("SET", false))
 		}
 		sql = append(sql, got.Facts.Memberships.Of(name).Grant(got.Server, name, want.Name, options...))
 	}

@@ -92,7 +92,7 @@ func reveal(r Role, secret []byte) (string, error) {
 	if verifier, ok := postgres.AsVerifier(secret); ok {
 		return verifier, nil
 	}
-	return "", kind.Invalid(kind.PasswordIsVerifier, "the Secret's value is no SCRAM-SHA-256 or MD5 verifier; store one, or remove this field")
+	return "", kind.Invalid(kind.PasswordIsVerifier, "the Secret's value is no MD5 verifier, nor a SCRAM-SHA-256 one of under a million iterations; store one, or remove this field")
 }
 
 func system(s *postgres.Session, r Role) bool {

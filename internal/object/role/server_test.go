@@ -2,6 +2,7 @@ package role_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
@@ -77,7 +78,9 @@ func TestAVerifierIsStoredAsItIs(t *testing.T) {
 				f.Errorf("%q does not log in", password)
 			}
 		}
-		u.Edit("password: "+first[:len(first)-2]).Failing(fault.InvalidInput, "passwordIsVerifier")
+		for _, value := range []string{first[:len(first)-2], strings.Replace(first, "4096", "999999999", 1)} {
+			u.Edit("password: "+value).Failing(fault.InvalidInput, "passwordIsVerifier")
+		}
 	})
 }
 

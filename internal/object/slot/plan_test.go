@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/plantest"
@@ -23,9 +24,10 @@ var (
 func TestPlan(t *testing.T) {
 	const patiently = "create:\nSET LOCAL lock_timeout = '1min'\nSELECT pg_create_logical_replication_slot('s', '')\nslow"
 	plantest.Run(t, Plan, cases{
-		"AfterItWasBlocked":  {Want: s, Given: object.Given{WasBlocked: true}, Plan: patiently},
-		"ConfinedAndBlocked": {Want: s, Given: object.Given{WasBlocked: true, Tenant: plantest.Confined.Tenant}, Plan: create},
-		"OnAStandby":         {Want: s, Server: postgres.Info{Major: 16, Standby: true}, Plan: patiently},
+		"AfterItWasBlocked": {Want: s, Given: object.Given{WasBlocked: true}, Plan: patiently},
+		"ConfinedAndBlocked": {Want: s, Given: object.Given{WasBlocked: true, Tenant: plantest.Confined.Tenant},
+			Plan: strings.Replace(patiently, ":", " (slot.InOwnDatabase):", 1)},
+		"OnAStandby": {Want: s, Server: postgres.Info{Major: 16, Standby: true}, Plan: patiently},
 		"OnAnOldStandby": {Want: s, Server: postgres.Info{Major: 15, Version: "15.1", Standby: true},
 			Plan: "refused Standby: a logical slot on a standby needs PostgreSQL 16, and the server is 15.1; point the config at the primary"},
 		"Create":   {Want: s, Plan: create},

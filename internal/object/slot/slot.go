@@ -88,7 +88,9 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	s := want.Object
 	create := object.SQL(object.Create, "SET LOCAL lock_timeout = '1min'",
 		"SELECT pg_create_logical_replication_slot("+postgres.Literal(s.Name)+", "+postgres.Literal(s.Plugin)+")")
-	create.In, create.OnStandby = s.Database, true
+	if create.In, create.OnStandby = s.Database, true; want.Tenant.Confined {
+		create.Guard = InOwnDatabase{Tenant: want.Tenant, Database: s.Database}
+	}
 	switch {
 	case got.Exists:
 		return object.Plan{Unmet: fault.ServerBusy.Errorf(
@@ -97,11 +99,25 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		return object.Plan{}, fault.Standby.Errorf("a logical slot on a standby needs PostgreSQL 16, and the server is %s; point the config at the primary", got.Server.Version)
 	case got.Server.Standby: // Terraform starts a transaction that a standby refuses.
 		return object.Plan{Steps: []object.Step{create}, Slow: "the primary's next list of running transactions; SELECT pg_log_standby_snapshot() there sends one"}, nil
-	case want.WasBlocked && !want.Tenant.Confined: // A confined write keeps its whole database waiting.
+	case want.WasBlocked:
 		return object.Plan{Steps: []object.Step{create}, Slow: "the open transactions to end"}, nil
 	default:
 		return object.PlanByTerraform(want, got)
 	}
+}
+
+// InOwnDatabase guards a confined namespace's slot. Once it is connected, no other database can take that name.
+type InOwnDatabase struct {
+	Tenant   tenancy.Tenant
+	Database string
+}
+
+// Run implements object.Guard.
+func (g InOwnDatabase) Run(ctx context.Context, s *postgres.Session, statements []string) error {
+	if err := g.Tenant.Check(ctx, s, tenancy.Touches{}.In("database", tenancy.Database, g.Database)); err != nil {
+		return err
+	}
+	return s.Run(ctx, statements...)
 }
 
 // PlanDelete drops a slot of either type.
