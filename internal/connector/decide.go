@@ -32,10 +32,6 @@ func (e *external) decide(ctx context.Context) (managed.ExternalObservation, err
 		e.claim.Yields = ""
 	}
 
-	if e.vanished() && (verdict == ownership.Create || verdict == ownership.Wait) {
-		e.report.warn("Vanished", "This %s has vanished from the server, and is made anew. What it held, and what was granted on it, is not restored.", e.Kind.Name)
-	}
-
 	switch verdict {
 	case ownership.Lost:
 		e.unavailable(reasonUnavailable)
@@ -50,8 +46,10 @@ func (e *external) decide(ctx context.Context) (managed.ExternalObservation, err
 		e.unavailable(reasonUnavailable)
 		return doNothing, fault.NotFound.Errorf("this %s is not on the server, and the resource's policy does not allow creating it", e.Kind.Name)
 	case ownership.Wait:
+		e.warnIfVanished()
 		return doNothing, cmp.Or(e.reportPending(), e.seen.Blocked)
 	case ownership.Create:
+		e.warnIfVanished()
 		return doCreate, cmp.Or(e.reportPending(), e.claimCreate(ctx))
 	case ownership.Resume:
 		return doCreate, e.claimUpdate(ctx)
@@ -79,10 +77,12 @@ func (e *external) agreed() bool {
 	return asked != "" && asked != e.claim.Agreed
 }
 
-// vanished reports whether the object is gone that the last pass found.
-func (e *external) vanished() bool {
+// warnIfVanished says so if the object is gone that the last pass found.
+func (e *external) warnIfVanished() {
 	edited := e.Kind.Access && e.recorded().generation != e.mg.GetGeneration()
-	return e.seen.Got == nil && e.mg.GetID() != "" && e.origin != "" && !e.Kind.Spans && !edited
+	if e.seen.Got == nil && e.mg.GetID() != "" && e.origin != "" && !e.Kind.Spans && !edited {
+		e.report.warn("Vanished", "This %s has vanished from the server, and is made anew. What it held, and what was granted on it, is not restored.", e.Kind.Name)
+	}
 }
 
 // yield records, if both resources claim the object, to which one this has given way.

@@ -30,9 +30,10 @@ type Result struct {
 	newPassword bool
 }
 
-// The workspaces, and how one of their operations ended.
 type (
-	Store   = terraform.Store[Result]
+	// A Store holds the workspaces.
+	Store = terraform.Store[Result]
+	// An Outcome is how one of their operations ended.
 	Outcome = terraform.Outcome[Result]
 )
 

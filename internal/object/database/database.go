@@ -31,10 +31,11 @@ type Database struct {
 // ID implements object.Object.
 func (d Database) ID() string { return d.Name }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Database]
-	Got  = object.Got[Database, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Database, Facts]
 )
 
 // Definition is that of the kind Database.

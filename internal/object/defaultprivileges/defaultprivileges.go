@@ -30,10 +30,11 @@ func (d DefaultPrivileges) ID() string {
 	return strings.Join([]string{d.Role, d.Database, cmp.Or(d.Schema, "noschema"), d.Owner, d.ObjectType}, "_")
 }
 
-// The arguments of a plan. The facts are what the role gets now.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[DefaultPrivileges]
-	Got  = object.Got[DefaultPrivileges, acl.Holding]
+	// Got is what it starts from. The facts are what the role gets now.
+	Got = object.Got[DefaultPrivileges, acl.Holding]
 )
 
 var watched = drift.Query(`defaclobjtype, `+acl.Entries("defaclacl", "a"), `JOIN pg_roles o ON rolname = b JOIN pg_default_acl ON defaclrole = o.oid

@@ -32,10 +32,11 @@ type Facts struct {
 	FixedSchema bool
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Extension]
-	Got  = object.Got[Extension, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Extension, Facts]
 )
 
 var table = object.NewTable[Extension, Facts](`JOIN pg_extension e ON extname = a JOIN pg_namespace n ON n.oid = extnamespace`, "e.oid")

@@ -46,10 +46,11 @@ func (f Function) ID() string {
 	return f.Database + "." + f.Schema + "." + f.Name + "(" + strings.Join(f.inputs(), ",") + ")"
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Function]
-	Got  = object.Got[Function, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Function, Facts]
 )
 
 // Definition is that of the kind Function.

@@ -28,10 +28,11 @@ func (g Grant) ID() string {
 	return strings.Join(names.Without(parts, []string{""}), "_")
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Grant]
-	Got  = object.Got[Grant, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Grant, Facts]
 )
 
 // Definition is that of the kind Grant.

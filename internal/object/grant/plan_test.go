@@ -36,7 +36,7 @@ func sequence(_ *Facts, t *Target) { t.On = "SEQUENCE t" }
 func several(tables ...string) (f Facts) {
 	for i, table := range tables {
 		parts := strings.Fields(table)
-		f.Targets = append(f.Targets, Target{On: "TABLE " + parts[0], OID: uint32(i + 1), Owner: "o", Lockable: true, Holding: acl.Holding{Held: parts[1:]}}) //nolint:gosec // There are few.
+		f.Targets = append(f.Targets, Target{On: "TABLE " + parts[0], OID: uint32(i + 1), Owner: "o", Lockable: true, Holding: acl.Holding{Held: parts[1:]}})
 	}
 	return f
 }

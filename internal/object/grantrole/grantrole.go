@@ -38,10 +38,11 @@ type Facts struct {
 	Listed bool
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[GrantRole]
-	Got  = object.Got[GrantRole, Facts]
+	// Got is what it starts from.
+	Got = object.Got[GrantRole, Facts]
 )
 
 var table = object.NewTable[GrantRole, Facts](

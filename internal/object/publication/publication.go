@@ -57,10 +57,11 @@ func (p Publication) needsIdentity() bool {
 // ID implements object.Object.
 func (p Publication) ID() string { return p.Database + "." + p.Name }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Publication]
-	Got  = object.Got[Publication, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Publication, Facts]
 )
 
 // Definition is that of the kind Publication.

@@ -51,10 +51,11 @@ type Role struct {
 // ID implements object.Object.
 func (r Role) ID() string { return r.Name }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Role]
-	Got  = object.Got[Role, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Role, Facts]
 )
 
 var defaults = Role{Inherit: true, ConnectionLimit: -1, SkipReassignOwned: true}

@@ -32,10 +32,11 @@ type SecurityLabel struct {
 // ID implements object.Object.
 func (l SecurityLabel) ID() string { return l.Provider + "." + l.ObjectType + "." + l.ObjectName }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[SecurityLabel]
-	Got  = object.Got[SecurityLabel, object.NoFacts]
+	// Got is what it starts from.
+	Got = object.Got[SecurityLabel, object.NoFacts]
 )
 
 // Definition is that of the kind SecurityLabel.

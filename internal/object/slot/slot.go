@@ -39,10 +39,11 @@ type Facts struct {
 	Marker bool
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Slot]
-	Got  = object.Got[Slot, Facts]
+	// Got is what it starts from.
+	Got = object.Got[Slot, Facts]
 )
 
 // Nothing watches this table: slots change outside transactions, and are polled often for their status.

@@ -37,10 +37,11 @@ type Subscription struct {
 // ID implements object.Object.
 func (s Subscription) ID() string { return s.Database + "." + s.Name }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[Subscription]
-	Got  = object.Got[Subscription, object.NoFacts]
+	// Got is what it starts from.
+	Got = object.Got[Subscription, object.NoFacts]
 )
 
 // Definition is that of the kind Subscription. It has no Watch, as it is polled often for its status.

@@ -35,10 +35,11 @@ type Facts struct {
 	ServerOwner []string
 }
 
-// The arguments of a plan.
 type (
+	// Want is what a plan should reach.
 	Want = object.Want[UserMapping]
-	Got  = object.Got[UserMapping, Facts]
+	// Got is what it starts from.
+	Got = object.Got[UserMapping, Facts]
 )
 
 var table = object.NewTable[UserMapping, Facts](`JOIN pg_user_mappings ON usename = a AND srvname = b`, "umid")
