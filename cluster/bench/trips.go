@@ -63,6 +63,6 @@ func printTrips(table io.Writer, what string, n int, audit func() (stack.Traffic
 		}
 	}
 	each := func(total float64) float64 { return total / float64(n) }
-	fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.1f\t%.1f\n", what, each(writes+events), each(events), each(reads), each(float64(traffic.Logins)))
+	fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.1f\t%.2f\n", what, each(writes+events), each(events), each(reads), each(float64(traffic.Logins)))
 	return err
 }

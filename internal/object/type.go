@@ -20,6 +20,8 @@ type Type interface {
 	// Classes and Covers say what a claim on the object answers for.
 	Classes() []Class
 	Covers(kind.Values) []Cover
+	// Watched reports whether a scan can see the object change.
+	Watched() bool
 	// Read looks at the object. The session must be in the database of its Place.
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
 	// Reveal gives the text that the server is sent for a secret.
@@ -88,6 +90,7 @@ func (b *bound[T, F]) typed(v kind.Values) T {
 }
 
 func (b *bound[T, F]) Zero() Object     { return *new(T) }
+func (b *bound[T, F]) Watched() bool    { return b.def.Watch != nil }
 func (b *bound[T, F]) Classes() []Class { return b.def.Classes }
 
 func (b *bound[T, F]) Covers(v kind.Values) []Cover {

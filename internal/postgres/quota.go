@@ -8,9 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // evictEvery is how often a login that waits for a place looks for an idle connection.
@@ -115,67 +113,4 @@ type counted struct {
 func (c counted) Close() error {
 	defer c.leave()
 	return c.Conn.Close()
-}
-
-// A pool holds the connections of one login to one database.
-type pool struct {
-	*pgxpool.Pool
-	quota *quota
-	// held counts its places, also those of logins that are under way.
-	held atomic.Int32
-}
-
-// A shape says how many connections a pool has at most, and for how long.
-type shape struct {
-	size       int32
-	idle, life time.Duration
-}
-
-func (q *quota) newPool(ctx context.Context, settings Settings, ours string, s shape) (*pool, error) {
-	c, err := pgxpool.ParseConfig("sslmode=disable")
-	if err != nil {
-		return nil, err
-	}
-	if c.ConnConfig, err = settings.connConfig(); err != nil {
-		return nil, err
-	}
-	p := &pool{quota: q}
-	c.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) error {
-		c.DialFunc = q.dialer(&p.held)
-		return nil
-	}
-	c.AfterConnect = func(ctx context.Context, c *pgx.Conn) error { return prepare(ctx, c, ours) }
-	c.MaxConns, c.MaxConnLifetime, c.MaxConnIdleTime, c.HealthCheckPeriod = s.size, s.life, s.idle, max(s.idle/4, time.Millisecond)
-	if p.Pool, err = pgxpool.NewWithConfig(ctx, c); err != nil {
-		return nil, err
-	}
-	q.pools.Store(p, nil)
-	return p, nil
-}
-
-// acquire returns a connection. Release keeps it for the next caller, unless its place is wanted.
-func (p *pool) acquire(ctx context.Context) (_ *pgx.Conn, release func(), _ error) {
-	// The margin lets a login report its own timeout.
-	limited, cancel := context.WithTimeout(ctx, ConnectTimeout+time.Second)
-	defer cancel()
-	conn, err := p.Acquire(limited)
-	if err != nil && limited.Err() != nil && (p.Stat().AcquiredConns() > 0 || p.held.Load() == 0 && len(p.quota.places) == cap(p.quota.places)) {
-		err = errCrowded
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return conn.Conn(), func() {
-		if p.quota.waiting.Load() > 0 && p.Stat().TotalConns() > 1 {
-			_ = conn.Conn().Close(ctx) // Its place is free either way.
-		}
-		conn.Release()
-	}, nil
-}
-
-func (*pool) Alive() bool { return true }
-
-func (p *pool) Stop() {
-	p.quota.pools.Delete(p)
-	p.Close()
 }

@@ -51,12 +51,10 @@ func matchOpenTofu(t *testing.T, st *harness.Stage) {
 	}
 
 	// The state above only echoes the arguments. This shows that the plan reads the server.
-	harness.StopProvider(t) // Any pass would repair the drift.
 	for _, s := range st.Stories {
 		runSQL(st, f, s.Drift)
 	}
 	out, _ := run("plan")
-	harness.RestartProvider(t)
 	for _, s := range st.Stories {
 		if !strings.Contains(out, "# "+s.Resource+".it ") {
 			t.Errorf("OpenTofu does not see the drift of %s:\n%s", s.Kind, out)

@@ -5,7 +5,6 @@ package managed
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/event"
@@ -24,9 +23,10 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/activation"
 	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
-// statusPoll is the longest poll interval for kinds whose status, and so whose health, changes
+// statusPoll is the longest poll interval for kinds that no scan watches, and whose health changes
 // without any edit.
 const statusPoll = 10 * time.Second
 
@@ -63,17 +63,13 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 	if err := o.Health.Monitor(mgr, gvk); err != nil {
 		return err
 	}
-	poll := o.PollInterval
-	if slices.ContainsFunc(k.Fields, func(f kind.Field) bool { return f.Has(kind.Status) }) {
-		poll = min(poll, statusPoll)
-	}
 	o.Metrics.count(mgr.GetClient(), list)
 
 	events := handler.NewEventHandler(handler.WithLogger(log))
 	queue, wakeups := o.Waiters.Queue()
 	r := &reconciler{
 		inner: (*pass).crossplane, empty: empty,
-		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: poll, retries: NewRetries(),
+		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: pollOf(k, o.PollInterval), retries: NewRetries(),
 		backlog: o.Lanes.Backlog.Span, metrics: o.Metrics, gvk: gvk, health: o.Health,
 		record: event.NewAPIRecorder(mgr.GetEventRecorderFor(name)),
 		connector: &connector.Connector{
@@ -87,4 +83,11 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 		Watches(empty, announcer(o, gvk.GroupKind(), k)).
 		WatchesRawSource(wakeups)
 	return o.Lanes.Complete(b, name, o.ByConfig(mgr.GetCache(), empty), r)
+}
+
+func pollOf(k *kind.Kind, usual time.Duration) time.Duration {
+	if object.Of(k).Watched() {
+		return usual
+	}
+	return min(usual, statusPoll)
 }
