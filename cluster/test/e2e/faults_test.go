@@ -228,7 +228,8 @@ func silentServer(silent *harness.Fixture) {
 	w := startWave(silent)
 	last := w.resources[len(w.resources)-1]
 	silent.Await(last, "waiting", func() bool { return harness.Current(last, "Synced").Status == "False" })
-	silent.Patch(silent.DefaultConfig(), fmt.Sprintf("spec: {port: %d, credentials: {secretRef: {name: admin}}}", g.port))
+	// A server that has never answered would get only two connections, which is too few to tie up every worker in a login.
+	silent.Patch(silent.DefaultConfig(), fmt.Sprintf("spec: {port: %d, maxConnections: 32, credentials: {secretRef: {name: admin}}}", g.port))
 	silent.Eventually(func() string {
 		if g.stuck.Load() < 8 {
 			return "too few logins hang"
