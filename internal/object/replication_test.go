@@ -100,10 +100,15 @@ func TestAStandbyTakesSlotsAndNothingElse(t *testing.T) {
 
 	// An idle primary says which transactions are running only when it is asked to.
 	conn, ctx := primary.Connect("postgres"), t.Context()
+	stopped := make(chan error, 1)
 	go func() {
-		_, _ = conn.Exec(ctx, "DO 'BEGIN LOOP PERFORM pg_log_standby_snapshot(), pg_logical_emit_message(true, , ), pg_sleep(0.05); COMMIT; END LOOP; END'")
+		_, err := conn.Exec(ctx, "DO $$ BEGIN LOOP PERFORM pg_log_standby_snapshot(), pg_logical_emit_message(true, 'a', 'b'::text), pg_sleep(0.05); COMMIT; END LOOP; END $$")
+		stopped <- err
 	}()
 	slots := []*objecttest.Resource{f.Apply("ReplicationSlot", "logical", "database: app, plugin: pgoutput"), f.Apply("PhysicalReplicationSlot", "physical", "")}
+	if len(stopped) > 0 {
+		t.Errorf("the primary has stopped sending: %v", <-stopped)
+	}
 	const all = "SELECT slot_name, database FROM pg_replication_slots ORDER BY 1"
 	f.Catalog("postgres", all, "logical|app;physical|")
 	f.DeleteAll(slots...)
