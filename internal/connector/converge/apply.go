@@ -95,6 +95,7 @@ func (w *writer) converge(ctx context.Context) (View, error) {
 	case v.Got == nil && w.Kind.Access:
 		w.Creating = true
 	case v.Got == nil:
+		// If only an autovacuum was in the way, a second attempt displaces it.
 		if v, err = w.create(ctx, v); w.outwait && v.Got == nil && v.found != nil {
 			v, err = w.create(ctx, v)
 		}
