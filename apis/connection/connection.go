@@ -3,8 +3,11 @@
 package connection
 
 import (
+	"time"
+
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Config is a provider config of any scope.
@@ -40,7 +43,7 @@ type Server struct {
 
 	// SSLMode has libpq's meaning. Only verify-full checks the server's name.
 	// +optional
-	// +kubebuilder:validation:Enum=disable;require;verify-ca;verify-full
+	// +kubebuilder:validation:Enum=disable;allow;prefer;require;verify-ca;verify-full
 	// +kubebuilder:default=verify-full
 	SSLMode string `json:"sslMode,omitempty"`
 
@@ -51,6 +54,39 @@ type Server struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=2
 	MaxConnections int32 `json:"maxConnections,omitempty"`
+
+	// PasswordEncoding is how roles' passwords are sent to the server. Verifier,
+	// the default, sends only a hash. Plain is for a server that refuses hashes,
+	// such as Neon. A server that logs statements then logs the passwords too.
+	// +optional
+	// +kubebuilder:validation:Enum=Verifier;Plain
+	PasswordEncoding string `json:"passwordEncoding,omitempty"`
+
+	// LoginSuffix is what a pooler wants after each role's name at login, such
+	// as .PROJECT for Supabase's. It is added to the user name in connection
+	// Secrets, and to the admin's unless that already ends with it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[^\s\x00]*$`
+	LoginSuffix string `json:"loginSuffix,omitempty"`
+
+	// DriftInterval is how often the server's catalog is scanned for changes, in
+	// place of the flag --drift-interval. At 0 the provider logs in only to
+	// poll and to make changes, so that a server that sleeps when idle can do so.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,5}[hms]){1,3})$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || self == 0",message="must be 0, or have a unit, as in 30s"
+	DriftInterval *intstr.IntOrString `json:"driftInterval,omitempty"`
+}
+
+// DriftIntervalOr returns the DriftInterval, or another if it is not set.
+func (s Server) DriftIntervalOr(unset time.Duration) time.Duration {
+	if s.DriftInterval == nil {
+		return unset
+	}
+	d, _ := time.ParseDuration(s.DriftInterval.String()) // The API server admits nothing else.
+	return d
 }
 
 // Keys name keys of the credentials Secret, in place of the common spellings.
@@ -77,20 +113,34 @@ type Keys struct {
 }
 
 // Source says where credentials come from.
+// +kubebuilder:validation:XValidation:rule="(!has(self.aws) || self.source == 'AWS') && (!has(self.google) || self.source == 'Google') && (!has(self.azure) || self.source == 'Azure')",message="aws, google and azure can each be set only with the source of that name"
 type Source struct {
-	// Source is Secret, or None for a login that needs no password.
+	// Source is Secret; None for a login that needs no password; or AWS, Google
+	// or Azure for one with a token that the provider's pod gets from that cloud.
 	// +optional
-	// +kubebuilder:validation:Enum=Secret;None
+	// +kubebuilder:validation:Enum=Secret;None;AWS;Google;Azure
 	// +kubebuilder:default=Secret
 	Source xpv2.CredentialsSource `json:"source,omitempty"`
 
 	// Keys name keys of the Secret, in place of the common spellings.
 	// +optional
 	Keys Keys `json:"keys,omitzero"`
+
+	// AWS has the options of the source AWS.
+	// +optional
+	AWS AWS `json:"aws,omitzero"`
+
+	// Google has the options of the source Google.
+	// +optional
+	Google Google `json:"google,omitzero"`
+
+	// Azure has the options of the source Azure.
+	// +optional
+	Azure Azure `json:"azure,omitzero"`
 }
 
 // Credentials are the admin's login.
-// +kubebuilder:validation:XValidation:rule="(self.source == 'Secret') == has(self.secretRef)",message="secretRef is needed exactly when source is Secret"
+// +kubebuilder:validation:XValidation:rule="has(self.secretRef) ? self.source != 'None' : self.source != 'Secret'",message="secretRef is needed when source is Secret, and cannot be set when it is None"
 type Credentials struct {
 	Source `json:",inline"`
 
@@ -119,7 +169,7 @@ type Spec struct {
 }
 
 // LocalCredentials are the admin's login, in the config's own namespace.
-// +kubebuilder:validation:XValidation:rule="(self.source == 'Secret') == has(self.secretRef)",message="secretRef is needed exactly when source is Secret"
+// +kubebuilder:validation:XValidation:rule="has(self.secretRef) ? self.source != 'None' : self.source != 'Secret'",message="secretRef is needed when source is Secret, and cannot be set when it is None"
 type LocalCredentials struct {
 	Source `json:",inline"`
 
@@ -175,4 +225,12 @@ type ServerStatus struct {
 	// Superuser is whether the admin is a superuser.
 	// +optional
 	Superuser *bool `json:"superuser,omitempty"`
+
+	// Service is the managed service that the server was recognised as, if any.
+	// +optional
+	Service string `json:"service,omitempty"`
+
+	// Pooled is whether a pooler or a proxy stands before the server.
+	// +optional
+	Pooled bool `json:"pooled,omitempty"`
 }

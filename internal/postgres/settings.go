@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -33,6 +34,17 @@ type Settings struct {
 	CA, Cert, Key []byte
 	// MaxConnections, unless it is 0, takes the place of the share that the server's size would give.
 	MaxConnections int32
+	// Tokens, if set, take the place of Password. Identity tells them from all others.
+	Tokens   Tokens `json:"-"`
+	Identity string
+}
+
+// Tokens are short-lived passwords for one user of one server.
+type Tokens interface {
+	// Token returns one that is not about to expire. Its error has a fault.Reason.
+	Token(context.Context) (string, error)
+	// Forget has the next call get another token than this one, which the server has refused.
+	Forget(token string)
 }
 
 // Address is host:port.

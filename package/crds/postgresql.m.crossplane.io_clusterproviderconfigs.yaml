@@ -97,6 +97,41 @@ spec:
               credentials:
                 description: Credentials are the admin's login.
                 properties:
+                  aws:
+                    description: AWS has the options of the source AWS.
+                    properties:
+                      externalID:
+                        description: ExternalID is passed along when that role is
+                          assumed.
+                        type: string
+                      region:
+                        description: Region of the database. The default is the pod's
+                          AWS_REGION.
+                        type: string
+                      roleARN:
+                        description: RoleARN is an IAM role that the pod assumes first.
+                        type: string
+                    type: object
+                  azure:
+                    description: Azure has the options of the source Azure.
+                    properties:
+                      clientID:
+                        description: ClientID of the identity. The default is the
+                          pod's AZURE_CLIENT_ID.
+                        type: string
+                      tenantID:
+                        description: TenantID of the identity. The default is the
+                          pod's AZURE_TENANT_ID.
+                        type: string
+                    type: object
+                  google:
+                    description: Google has the options of the source Google.
+                    properties:
+                      impersonateServiceAccount:
+                        description: ImpersonateServiceAccount is the email of a service
+                          account that the pod acts as.
+                        type: string
+                    type: object
                   keys:
                     description: Keys name keys of the Secret, in place of the common
                       spellings.
@@ -134,23 +169,55 @@ spec:
                     type: object
                   source:
                     default: Secret
-                    description: Source is Secret, or None for a login that needs
-                      no password.
+                    description: |-
+                      Source is Secret; None for a login that needs no password; or AWS, Google
+                      or Azure for one with a token that the provider's pod gets from that cloud.
                     enum:
                     - Secret
                     - None
+                    - AWS
+                    - Google
+                    - Azure
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: secretRef is needed exactly when source is Secret
-                  rule: (self.source == 'Secret') == has(self.secretRef)
+                - message: secretRef is needed when source is Secret, and cannot be
+                    set when it is None
+                  rule: 'has(self.secretRef) ? self.source != ''None'' : self.source
+                    != ''Secret'''
+                - message: aws, google and azure can each be set only with the source
+                    of that name
+                  rule: (!has(self.aws) || self.source == 'AWS') && (!has(self.google)
+                    || self.source == 'Google') && (!has(self.azure) || self.source
+                    == 'Azure')
               database:
                 description: |-
                   Database that the admin logs in to, and the default for resources that
                   name none. Without one here or in the Secret, it is postgres.
                 type: string
+              driftInterval:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  DriftInterval is how often the server's catalog is scanned for changes, in
+                  place of the flag --drift-interval. At 0 the provider logs in only to
+                  poll and to make changes, so that a server that sleeps when idle can do so.
+                pattern: ^(0|([0-9]{1,5}[hms]){1,3})$
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be 0, or have a unit, as in 30s
+                  rule: type(self) == string || self == 0
               host:
                 description: Host name or IP address of the server.
+                type: string
+              loginSuffix:
+                description: |-
+                  LoginSuffix is what a pooler wants after each role's name at login, such
+                  as .PROJECT for Supabase's. It is added to the user name in connection
+                  Secrets, and to the admin's unless that already ends with it.
+                maxLength: 128
+                pattern: ^[^\s\x00]*$
                 type: string
               maxConnections:
                 description: |-
@@ -161,6 +228,15 @@ spec:
                 format: int32
                 minimum: 2
                 type: integer
+              passwordEncoding:
+                description: |-
+                  PasswordEncoding is how roles' passwords are sent to the server. Verifier,
+                  the default, sends only a hash. Plain is for a server that refuses hashes,
+                  such as Neon. A server that logs statements then logs the passwords too.
+                enum:
+                - Verifier
+                - Plain
+                type: string
               port:
                 description: Port of the server. Without one here or in the Secret,
                   it is 5432.
@@ -174,6 +250,8 @@ spec:
                   the server's name.
                 enum:
                 - disable
+                - allow
+                - prefer
                 - require
                 - verify-ca
                 - verify-full
@@ -387,8 +465,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              pooled:
+                description: Pooled is whether a pooler or a proxy stands before the
+                  server.
+                type: boolean
               serverVersion:
                 description: ServerVersion is the version of PostgreSQL.
+                type: string
+              service:
+                description: Service is the managed service that the server was recognised
+                  as, if any.
                 type: string
               superuser:
                 description: Superuser is whether the admin is a superuser.
