@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -66,6 +67,8 @@ type Report struct {
 	Err error
 	// UsesConfig is set once the provider config was found.
 	UsesConfig bool
+	// DriftInterval is that config's.
+	DriftInterval time.Duration
 	// Ready is nil if the pass could not tell.
 	Ready *xpv2.Condition
 	// Running is the operation that goes on after the pass.

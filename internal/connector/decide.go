@@ -122,7 +122,7 @@ func (e *external) claimWrite() {
 	e.task.Slow = e.seen.Slow != ""
 	// The mark costs a second write to the claim, so it is left out where an ordinary
 	// update would finish an interrupted create, and that need not be told from a loss.
-	e.claim.Creating = e.task.Creating && (e.task.Spec.UsesInit || !e.may.Update || e.Kind.Irreplaceable)
+	e.claim.Creating = e.task.Creating && (e.task.Spec.UsesInit || !e.may.Update || e.Kind.Irreplaceable || e.seen.Resumes)
 }
 
 // take claims objects. The view is the latest of the current one.

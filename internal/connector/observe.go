@@ -11,6 +11,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/connector/ownership"
+	"github.com/xpg-project/provider-postgresql/internal/drift/watcher"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
@@ -32,7 +33,7 @@ type external struct {
 
 	// These are filled in as the pass goes: config and task once it has logged in,
 	// origin from the claim, and seen by reading the object.
-	config requeue.Key
+	config watcher.Config
 	task   converge.Task
 	origin Origin
 	seen   converge.View

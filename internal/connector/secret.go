@@ -108,7 +108,11 @@ func (e *external) loadSecret(ctx context.Context) (err error) {
 	t.Applied = object.NotRecorded
 	if r := e.recorded(); r.generation == e.mg.GetGeneration() && (t.Secret == nil || r.secret == e.secret.version) {
 		t.Applied = object.Recorded
-	} else if _, ok := postgres.AsVerifier(t.Secret); ok && e.Kind.Login && !e.givenVerifier() {
+		return err
+	} else if t.Updates && (e.secret.generated || r.secret != "" && r.secret != e.secret.version) {
+		t.Applied = object.Superseded
+	}
+	if _, ok := postgres.AsVerifier(t.Secret); ok && e.Kind.Login && !e.givenVerifier() {
 		e.report.warn("PasswordLooksLikeVerifier", "The value of %s looks like a verifier, but is taken as the password itself. "+
 			"To store it as it is, set spec.forProvider.%s.", f.JSONName(), kind.JSONName(kind.PasswordIsVerifier))
 	}
@@ -121,7 +125,7 @@ func (e *external) givenVerifier() bool {
 }
 
 func (e *external) checkSecret(f kind.Field) error {
-	// A login's password leaves as a hash, so any bytes but NUL will do.
+	// A login's password never passes through Terraform, so any bytes but NUL will do.
 	if e.Kind.Login && !bytes.ContainsRune(e.task.Secret, 0) {
 		return nil
 	}
@@ -195,8 +199,7 @@ func (e *external) publish(ctx context.Context, passwordDiffers bool) error {
 
 // details never hold the admin's own login.
 func (e *external) details(password []byte) map[string][]byte {
-	want, s := e.task.Spec.Initial, e.task.Server.Settings
-	s.Username, s.Password = "", nil
+	want, s := e.task.Spec.Initial, e.task.Server.As("", nil)
 	s.Database = cmp.Or(kind.Text(want, kind.ConnectionDatabase), kind.Text(want, e.Kind.DatabaseField()), s.Database)
 	if e.Kind.Login {
 		s.Username, s.Password = kind.Text(want, e.Kind.NameField), password

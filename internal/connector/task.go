@@ -9,6 +9,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/apis/connection"
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/drift/watcher"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/object"
@@ -52,9 +53,10 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	if err != nil {
 		return err
 	}
-	e.report.UsesConfig, e.config = true, login.Key(config)
+	e.config = watcher.Config{Key: login.Key(config), Interval: config.Connection().DriftIntervalOr(e.Logins.DriftInterval)}
+	e.report.UsesConfig, e.report.DriftInterval = true, e.config.Interval
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
-		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.Drift.On()}
+		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.config.Interval > 0}
 		others := e.rivals(w)
 		e.task.Claimed, e.task.Declared = others.claimed, others.declared
 		e.task.WasBlocked = e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)

@@ -53,7 +53,9 @@ type Definition[T Object, F any] struct {
 	PlanDelete func(Want[T], Got[T, F]) (Plan, error)
 
 	// Reveal gives the text that takes the place of Secret. It defaults to the value itself.
-	Reveal func(spec T, secret []byte) (string, error)
+	Reveal func(spec T, server postgres.Info, secret []byte) (string, error)
+	// Needs lists what either plan needs of the admin, beside the rights of its Rights and of the database's owner.
+	Needs func(Want[T], Got[T, F]) postgres.Needs
 	// Explain improves on the error of a step, or on ErrNoEffect. It returns other errors unchanged.
 	Explain func(Want[T], Got[T, F], error) error
 }
@@ -75,6 +77,8 @@ type Given struct {
 	Tenant tenancy.Tenant
 	// Adopts is set if the resource may change an object that it did not create.
 	Adopts bool
+	// Creating is set until the first write to an object of the resource's own making has succeeded.
+	Creating bool
 	// Deleting is set if Read is called for PlanDelete.
 	Deleting bool
 	// WasBlocked is set if the last attempt gave up on a lock.
@@ -94,11 +98,16 @@ type Applied int
 const (
 	// NotRecorded means that nothing says that they were written.
 	NotRecorded Applied = iota
+	// Superseded means that the status says that the Secret has changed since.
+	Superseded
 	// Recorded means that the status says that they were.
 	Recorded
 	// JustWritten means that this operation wrote them.
 	JustWritten
 )
+
+// Current reports whether the values were written, as far as is known.
+func (a Applied) Current() bool { return a >= Recorded }
 
 // Got is what the server has.
 type Got[T Object, F any] struct {

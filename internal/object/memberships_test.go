@@ -77,7 +77,7 @@ func TestIAMNeverLocksTheAdminOut(t *testing.T) {
 
 		// Leaving the grantee does not help here.
 		f.SQL("CREATE ROLE staff IN ROLE team ROLE " + f.Admin.Username)
-		f.Resource("GrantRole", "team", "role: team, grantRole: rds_iam").Failing(fault.PermissionDenied, "grantRole", "RDS would refuse").Delete()
+		f.Resource("GrantRole", "team", "role: team, grantRole: rds_iam").Failing(fault.PermissionDenied, "grantRole", "would refuse its password").Delete()
 		f.Catalog("postgres", membershipsOf, "", "team")
 
 		f.SQLIn("db", "CREATE SUBSCRIPTION s CONNECTION 'dbname=none' PUBLICATION p WITH (connect = false, slot_name = NONE)")

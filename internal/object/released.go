@@ -35,7 +35,7 @@ func (r released) run(ctx context.Context, env *kind.Env, want kind.Values, foun
 	result := Runner{
 		Session:   env.Session,
 		Terraform: func(ctx context.Context, c Call) error { return env.Terraform(ctx, c.Prior, c.Config) },
-		Secret:    func() (string, error) { return r.of.Reveal(want, env.Secret) },
+		Secret:    func() (string, error) { return r.of.Reveal(want, env.Info, env.Secret) },
 	}.Run(ctx, plan)
 	return cmp.Or(found.Explain(result.Err), plan.Unmet)
 }

@@ -58,7 +58,7 @@ func (r Runner) Run(ctx context.Context, plan Plan) (result Result) {
 		}
 		result.fail(&plan.Steps[i], err)
 		if refused && len(step.AtLeast) > 0 {
-			_, _ = r.run(ctx, Step{SQL: step.AtLeast}) // The whole step's error is the one that matters.
+			_, _ = r.run(ctx, Step{SQL: step.AtLeast, Guard: step.Guard}) // The whole step's error is the one that matters.
 		}
 		if postgres.LockTimeout(err) && step.Lock.waits() {
 			waits++
@@ -86,7 +86,7 @@ func (r *Result) fail(step *Step, err error) {
 // then only what is temporary goes, and the next pass finds out about the rest.
 func (r Runner) undo(ctx context.Context, done []Step, refused bool) {
 	// The end of ctx may be why the step failed.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.Patience)
 	defer cancel()
 	for _, step := range slices.Backward(done) {
 		if len(step.Undo) > 0 && (refused || step.Temporary) {
@@ -113,10 +113,13 @@ func (r Runner) run(ctx context.Context, step Step) (refused bool, err error) {
 	}
 	statements = append(step.Lock.statements(), statements...)
 	err = r.Session.In(ctx, cmp.Or(step.In, r.Database), func(s *postgres.Session) error {
-		if step.Guard == nil {
-			return s.RunAs(ctx, step.Borrow, statements...)
+		statements, err := s.Borrowing(ctx, step.Borrow, statements)
+		if err != nil {
+			return err
+		} else if step.Guard == nil {
+			return s.Run(ctx, statements...)
 		}
-		err := step.Guard.Run(ctx, s, statements)
+		err = step.Guard.Run(ctx, s, statements)
 		_, refused = errors.AsType[*fault.Error](err)
 		return err
 	})

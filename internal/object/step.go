@@ -23,6 +23,8 @@ type Plan struct {
 	Independent bool
 	// Slow says what the steps may wait a long time for, if anything. Such plans take none of the others' turns.
 	Slow string
+	// Resumes is set for a create that an ordinary update would not finish, were it interrupted.
+	Resumes bool
 }
 
 // Changes are those of all steps.
@@ -83,7 +85,7 @@ type Step struct {
 	// OnStandby is set if a standby can run the step.
 	OnStandby bool
 	// Borrow names roles that the SQL needs the rights of, even if the admin
-	// must not stay their member. See postgres.Session.RunAs.
+	// must not stay their member. See postgres.Session.Borrowing.
 	Borrow []string
 	// Guard, if set, runs the SQL in the runner's place.
 	Guard Guard

@@ -25,7 +25,7 @@ type Type interface {
 	// Read looks at the object. The session must be in the database of its Place.
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
 	// Reveal gives the text that the server is sent for a secret.
-	Reveal(spec kind.Values, secret []byte) (string, error)
+	Reveal(spec kind.Values, server postgres.Info, secret []byte) (string, error)
 	// Zero is an empty object, whose fields can be compared with the kind's.
 	Zero() Object
 }
@@ -48,6 +48,8 @@ type Reading interface {
 	// Plan makes the object as want has it, by the changes.
 	Plan(want kind.Values, changes Changes) (Plan, error)
 	PlanDelete() (Plan, error)
+	// Needs lists what a plan for want, or for a deletion if that is nil, needs of the admin.
+	Needs(want kind.Values, changes Changes) postgres.Needs
 	// Explain improves on an error that came of either plan.
 	Explain(error) error
 }
@@ -141,11 +143,11 @@ func (b *bound[T, F]) Probe(s *postgres.Session, v kind.Values) drift.Probe {
 	return b.def.Watch(server, b.typed(v))
 }
 
-func (b *bound[T, F]) Reveal(spec kind.Values, secret []byte) (string, error) {
+func (b *bound[T, F]) Reveal(spec kind.Values, server postgres.Info, secret []byte) (string, error) {
 	if b.def.Reveal == nil {
 		return string(secret), nil
 	}
-	return b.def.Reveal(b.typed(spec), secret)
+	return b.def.Reveal(b.typed(spec), server, secret)
 }
 
 func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) (Reading, error) {
@@ -217,6 +219,17 @@ func (r *reading[T, F]) complete(plan Plan, want kind.Values) Plan {
 		step.Loses = step.Loses || step.Action == Delete || r.got.Exists && step.Changes.Has(owners...)
 	}
 	return plan
+}
+
+func (r *reading[T, F]) Needs(to kind.Values, changes Changes) postgres.Needs {
+	if r.def.Needs == nil {
+		return nil
+	}
+	want, got := r.want, r.got
+	if got.Changes = changes; to != nil {
+		want.Object = r.typed(to)
+	}
+	return r.def.Needs(want, got)
 }
 
 func (r *reading[T, F]) Explain(err error) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // askEvery is how often a running write is checked for a wait. Most end before the first time.
@@ -20,25 +18,29 @@ const Autovacuum = "autovacuum"
 
 // backends are the server's processes that work for one write.
 type backends struct {
-	pids sync.Map
+	// conns has the database of each connection.
+	conns sync.Map
 	// outwait is set if they wait long enough for the server to cancel an autovacuum.
 	outwait bool
 }
 
 // add returns what to call when the write is done with the connection.
-func (b *backends) add(ctx context.Context, conn *pgx.Conn) (remove func()) {
+func (b *backends) add(ctx context.Context, c *conn, database string) (remove func()) {
 	if b == nil {
 		return func() {}
 	}
-	pid := conn.PgConn().PID()
-	if b.pids.Store(pid, nil); !b.outwait {
-		return func() { b.pids.Delete(pid) }
+	if b.conns.Store(c, database); !b.outwait {
+		return func() { b.conns.Delete(c) }
 	}
 	// If this fails, so does the write's own statement.
-	_, _ = conn.Exec(ctx, `SELECT set_config('lock_timeout', (setting::int + 500)::text, false) FROM pg_settings WHERE name = 'deadlock_timeout'`)
+	var deadlock time.Duration
+	_ = c.link().QueryRow(ctx, `SELECT current_setting('deadlock_timeout')::interval`).Scan(&deadlock)
+	if c.waits.Lock = deadlock + 500*time.Millisecond; !c.pooled {
+		_, _ = c.Exec(ctx, c.preparation())
+	}
 	return func() {
-		b.pids.Delete(pid)
-		_ = conn.Close(ctx) // No other statement may wait that long.
+		b.conns.Delete(c)
+		_ = c.Close(ctx) // No other statement may wait that long.
 	}
 }
 
@@ -46,7 +48,7 @@ func (b *backends) add(ctx context.Context, conn *pgx.Conn) (remove func()) {
 // who else held the last lock that was waited for, as a timeout does not say. With
 // outwait, they last just past deadlock_timeout, which is when an autovacuum gives way.
 func (s *Session) Watching(ctx context.Context, outwait bool, fn func(*Session)) (blockers []string) {
-	watched := &Session{Querier: s.Querier, Info: s.Info, server: s.server, watched: &backends{outwait: outwait}}
+	watched := &Session{link: s.link, Info: s.Info, server: s.server, watched: &backends{outwait: outwait}}
 	// A query that is cancelled would cost its connection, so one that has begun may finish.
 	ended, found := make(chan struct{}), make(chan []string, 1)
 	go func() {
@@ -71,11 +73,17 @@ func (s *Session) Watching(ctx context.Context, outwait bool, fn func(*Session))
 }
 
 func (s *Session) blockersOf(ctx context.Context, b *backends) []string {
-	var pids []uint32
-	for pid := range b.pids.Range {
-		pids = append(pids, pid.(uint32))
+	// Behind a pooler we do not know our process, so all of ours in that database count.
+	var pids []int64
+	var databases []string
+	for key, database := range b.conns.Range {
+		if c := key.(*conn); c.pooled {
+			databases = append(databases, database.(string))
+		} else {
+			pids = append(pids, int64(c.PgConn().PID()))
+		}
 	}
-	if len(pids) == 0 {
+	if len(pids)+len(databases) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
@@ -83,7 +91,8 @@ func (s *Session) blockersOf(ctx context.Context, b *backends) []string {
 	// Without an answer, the error just names nobody.
 	blockers, _ := s.Strings(ctx, `
 		SELECT DISTINCT CASE WHEN blocker = 0 THEN 'a prepared transaction' WHEN a.pid = blocker AND a.usename IS NULL THEN '`+Autovacuum+`' ELSE `+Described+` END
-		FROM unnest($1::int[]) ours, unnest(pg_blocking_pids(ours)) blocker LEFT JOIN pg_stat_activity a ON a.pid = blocker
-		WHERE blocker = 0 OR (a.application_name, a.usename) IS DISTINCT FROM ($2, session_user) ORDER BY 1 LIMIT 3`, pids, ApplicationName)
+		FROM unnest($1::int[] || ARRAY(SELECT pid FROM pg_stat_activity WHERE datname = ANY ($3::text[]) AND (application_name, usename) = ($2::text, session_user))) ours,
+		     unnest(pg_blocking_pids(ours)) blocker LEFT JOIN pg_stat_activity a ON a.pid = blocker
+		WHERE blocker = 0 OR (a.application_name, a.usename) IS DISTINCT FROM ($2, session_user) ORDER BY 1 LIMIT 3`, pids, ApplicationName, databases)
 	return blockers
 }

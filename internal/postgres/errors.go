@@ -18,6 +18,7 @@ import (
 const (
 	codeInsufficientPrivilege = "42501"
 	codeInvalidGrant          = "0LP01"
+	codeInvalidAuthorization  = "28000"
 	codeInvalidPassword       = "28P01"
 )
 
@@ -59,7 +60,7 @@ type class struct {
 // classes are tried in order.
 var classes = []class{
 	{fault.AuthenticationFailed, []string{"28"}, "check the credentials and pg_hba.conf"},
-	{fault.PermissionDenied, []string{codeInsufficientPrivilege}, "give the admin that right, or use another admin"},
+	{fault.PermissionDenied, []string{codeInsufficientPrivilege}, ""},
 	{fault.AlreadyExists, []string{"42710", "42P04", "42P06", "42723", "23505"}, "retrying"},
 	{fault.InvalidInput, []string{"22", "42601", "42602", "42622", "42939", "42P13", "55P02", "0A", codeInvalidGrant, "HV"}, "correct the spec"},
 	{fault.DependencyNotFound, undefined, "create it, or correct the name"},
@@ -87,6 +88,8 @@ var exceptions = map[source]fault.Reason{
 	{"22023", "ExecSecLabelStmt"}:             fault.DependencyNotFound,
 	// An unlogged table may yet be made a logged one.
 	{"22023", "check_publication_add_relation"}: fault.DependencyNotFound,
+	// The server has become a standby since we logged in.
+	{"0A000", "call_bool_check_hook"}: fault.ServerBusy,
 	// Another transaction changed the same catalog row.
 	{"XX000", "simple_heap_update"}: fault.ServerBusy,
 	{"XX000", "simple_heap_delete"}: fault.ServerBusy,
@@ -105,12 +108,23 @@ func Classify(err error) error {
 		return fault.Interrupted.Errorf("%s; look for a lock or an overloaded server", text)
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		text = e.Message + " (SQLSTATE " + e.Code + ")"
+		text = withCode(e)
 	}
-	if c, ok := classOf(err); ok {
+	if c, ok := classOf(err); c.reason == fault.PermissionDenied {
+		return Refused(err, "")
+	} else if ok {
 		return c.reason.Errorf("%s; %s", text, c.next)
 	}
 	return fault.Failed.Errorf("%s", text)
+}
+
+func withCode(e *pgconn.PgError) string { return e.Message + " (SQLSTATE " + e.Code + ")" }
+
+// Refused explains an error that is Denied. Without a word on what the admin lacks, it passes on the server's.
+func Refused(err error, lack string) error {
+	e, _ := errors.AsType[*pgconn.PgError](err)
+	servers := strings.TrimSuffix(strings.TrimSpace(e.Detail+" "+e.Hint), ".")
+	return fault.PermissionDenied.Errorf("%s; %s", withCode(e), cmp.Or(lack, servers, "give the admin that right, or use another admin"))
 }
 
 func classOf(err error) (class, bool) {
@@ -128,30 +142,4 @@ func classOf(err error) (class, bool) {
 		}
 	}
 	return class{}, false
-}
-
-// loginError says which login failed, and why.
-func loginError(s Settings, err error) error {
-	login := "cannot log in to database " + Ident(s.Database) + " on " + s.Address() + " as " + Ident(s.Username)
-	if errors.Is(err, errCrowded) {
-		return fault.ServerBusy.Errorf("%s: %w", login, errCrowded)
-	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		c, known := classOf(err)
-		if !known || c.reason == fault.InvalidInput {
-			c = class{reason: fault.ServerUnreachable, next: "allow the admin to connect to it"}
-		}
-		return c.reason.Errorf("%s: %s; %s", login, e.Message, c.next)
-	}
-	if e, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		err = e.Unwrap()
-	}
-	// One line for each address of the host.
-	cause, _, _ := strings.Cut(localAddress.ReplaceAllString(err.Error(), ""), "\n")
-	return fault.ServerUnreachable.Errorf("%s: %s; check the server, and the host, port and sslMode in the config", login, cause)
-}
-
-func timedOut(err error) bool {
-	e, ok := errors.AsType[net.Error](err)
-	return !errors.Is(err, errCrowded) && (ok && e.Timeout() || errors.Is(err, context.DeadlineExceeded))
 }

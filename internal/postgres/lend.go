@@ -9,6 +9,10 @@ import (
 // A Lent connection is one of the pool's, in the hands of another program.
 type Lent struct {
 	*pgconn.PgConn
+	// Preamble is set behind a pooler. Each transaction must then start with it, and nothing may outlast one.
+	Preamble string
+
+	conn    *conn
 	release func()
 }
 
@@ -25,12 +29,17 @@ const (
 
 // Lend takes a connection to a database out of its pool, until it is returned.
 func (s *Session) Lend(ctx context.Context, database string, path SearchPath) (*Lent, error) {
-	conn, release, err := s.acquire(ctx, database)
+	c, release, err := s.acquire(ctx, database)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lent{PgConn: conn.PgConn(), release: release}
-	if path == DatabaseDefault {
+	l := &Lent{PgConn: c.PgConn(), conn: c, release: release}
+	switch {
+	case c.pooled && path == DatabaseDefault:
+		l.Preamble = script(c.preamble(), "SET LOCAL search_path TO DEFAULT")
+	case c.pooled:
+		l.Preamble = c.preamble()
+	case path == DatabaseDefault:
 		if err := l.Exec(ctx, "RESET search_path").Close(); err != nil {
 			l.Discard(ctx)
 			return nil, err
@@ -44,21 +53,24 @@ func (s *Session) Lend(ctx context.Context, database string, path SearchPath) (*
 // any that the borrower prepared.
 func (l *Lent) reset() string {
 	return `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES;
-	` + l.CustomData()[preparation].(string) + `; SELECT pg_advisory_unlock_all(); SELECT FROM pg_prepared_statements WHERE from_sql`
+	` + l.conn.preparation() + `; SELECT pg_advisory_unlock_all(); SELECT FROM pg_prepared_statements WHERE from_sql`
 }
 
 // Return resets the connection and puts it back. If anything of the borrower's
 // could be left in it, it is closed instead.
 func (l *Lent) Return(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	if l.TxStatus() == 'I' {
-		if results, err := l.Exec(ctx, l.reset()).ReadAll(); err == nil && len(results[len(results)-1].Rows) == 0 {
-			l.release()
-			return
-		}
+	if l.TxStatus() == 'I' && (l.conn.pooled || l.resets(ctx)) {
+		l.release()
+	} else {
+		l.Discard(ctx)
 	}
-	l.Discard(ctx)
+}
+
+func (l *Lent) resets(ctx context.Context) bool {
+	results, err := l.Exec(ctx, l.reset()).ReadAll()
+	return err == nil && len(results[len(results)-1].Rows) == 0
 }
 
 // Discard closes the connection, and frees its place.

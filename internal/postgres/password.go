@@ -1,24 +1,17 @@
 package postgres
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/xdg-go/stringprep"
-	"golang.org/x/text/secure/precis"
-
-	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
 
 const (
@@ -89,40 +82,4 @@ func saslprep(password []byte) string {
 		return prepared
 	}
 	return string(password)
-}
-
-// TryLogin tells whether a role has a password by logging in with it. Known is
-// false if the server gave no verdict, such as when pg_hba.conf bars the role.
-func (s *Session) TryLogin(ctx context.Context, role string, password []byte) (ok, known bool) {
-	c := s.server.visitor()
-	c.User, c.Password = role, saslprep(password)
-	if changed, err := precis.OpaqueString.String(c.Password); err == nil && changed != c.Password {
-		return false, false // pgx would try another password than libpq does.
-	}
-	// Other methods prove nothing, or would send the password in the clear.
-	c.RequireAuth = "scram-sha-256"
-	conn, err := pgx.ConnectConfig(ctx, c)
-	if err == nil {
-		_ = conn.Close(ctx) // The login was the point.
-	}
-	// CONNECT is checked after the password.
-	ok = err == nil || Code(err) == codeInsufficientPrivilege
-	return ok, ok || Code(err) == codeInvalidPassword
-}
-
-// WhoAmI logs in as another role, and returns the role that its session acts as.
-func (s *Session) WhoAmI(ctx context.Context, role string, password []byte, database string) (actsAs string, err error) {
-	c := s.server.visitor()
-	c.User, c.Password, c.Database = role, string(password), database
-	conn, err := pgx.ConnectConfig(ctx, c)
-	if err != nil {
-		reason := fault.ReasonOf(Classify(err))
-		if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-			return "", reason.Errorf("%s cannot log in to database %s: %s; check pg_hba.conf, and that its role may CONNECT", Ident(role), Ident(database), e.Message)
-		}
-		return "", err
-	}
-	defer conn.Close(ctx)
-	err = conn.QueryRow(ctx, "SELECT current_user").Scan(&actsAs)
-	return actsAs, err
 }

@@ -61,7 +61,8 @@ func (q *quota) dialer(held *atomic.Int32) pgconn.DialFunc {
 			held.Add(-1)
 			<-q.places
 		})
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		// The host may have another address, which needs time too.
+		conn, err := (&net.Dialer{Timeout: LoginTimeout - Patience}).DialContext(ctx, network, address)
 		if err != nil {
 			leave()
 			return nil, err
@@ -78,8 +79,10 @@ func (q *quota) enter(ctx context.Context) error {
 	}
 	q.waiting.Add(1)
 	defer q.waiting.Add(-1)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
 	for {
-		q.evict(ctx)
+		q.evict()
 		select {
 		case q.places <- struct{}{}:
 			return nil
@@ -91,16 +94,18 @@ func (q *quota) enter(ctx context.Context) error {
 }
 
 // evict closes one idle connection, if there is any.
-func (q *quota) evict(ctx context.Context) {
+func (q *quota) evict() {
 	for p := range q.pools.Range {
-		idle := p.(*pool).AcquireAllIdle(ctx)
+		idle := p.(*pool).AcquireAllIdle()
 		if len(idle) == 0 {
 			continue
 		}
-		for _, conn := range idle[1:] {
-			conn.Release()
+		for _, r := range idle[1:] {
+			r.ReleaseUnused()
 		}
-		_ = idle[0].Hijack().Close(ctx) // Its place is free either way.
+		c := idle[0].Value()
+		idle[0].Hijack()
+		hangUp(c.PgConn())
 		return
 	}
 }

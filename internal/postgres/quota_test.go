@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -90,7 +91,10 @@ func TestWaitingForAnotherPoolsPlaceIsCrowding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := newQuota(1)
 		q.places <- struct{}{}
-		p, err := q.newPool(t.Context(), Settings{Host: "127.0.0.1", Port: 1, SSLMode: "disable"}, ourSettings(0), shape{size: 1, idle: time.Minute, life: time.Hour})
+		p, err := q.newPool(shape{size: 1, idle: time.Minute, life: time.Hour, connect: func(ctx context.Context, dial pgconn.DialFunc) (*conn, error) {
+			_, err := dial(ctx, "tcp", "127.0.0.1:1")
+			return nil, err
+		}})
 		if err != nil {
 			t.Fatal(err)
 		}

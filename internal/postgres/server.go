@@ -3,10 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/sharedpool"
@@ -32,24 +34,29 @@ type Limits struct {
 
 // Servers shares connections among all users of equal Settings.
 type Servers struct {
-	limits  Limits
-	shares  shares
-	hosts   *sharedpool.Pool[*host]
-	servers *sharedpool.Pool[*server]
-	joining *semaphore.Semaphore
+	limits    Limits
+	addresses addresses
+	hosts     *sharedpool.Pool[*host]
+	servers   *sharedpool.Pool[*server]
+	// gates are by login, and trials by address and role.
+	gates  *lru.Cache[digest, *gate]
+	trials *lru.Cache[digest, trial]
+	// turns keep two sessions from granting the same membership at once, or from testing two logins.
+	turns *semaphore.Semaphore
 }
 
 // NewServers returns servers that have no connection yet.
 func NewServers(l Limits) *Servers {
 	return &Servers{
-		limits: l, shares: shares{byAddress: map[string]measurement{}},
-		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle), joining: semaphore.New(1),
+		limits: l, addresses: addresses{all: map[string]known{}},
+		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle),
+		gates: newMemory[*gate](), trials: newMemory[trial](), turns: semaphore.New(1),
 	}
 }
 
-// size is how many connections the settings' server gets now.
-func (s *Servers) size(settings Settings) int32 {
-	return min(s.limits.Connections, cmp.Or(settings.MaxConnections, s.shares.of(settings.Address())))
+// share is how many connections the settings' server gets now.
+func (s *Servers) share(settings Settings) int32 {
+	return min(s.limits.Connections, cmp.Or(settings.MaxConnections, s.addresses.at(settings.Address()).share, leastShare))
 }
 
 // Close ends all connections.
@@ -61,28 +68,40 @@ func (s *Servers) Close() {
 // Use calls fn with a session in the settings' own database. Source names
 // where the settings came from.
 func (s *Servers) Use(ctx context.Context, source string, settings Settings, fn func(*Session) error) error {
+	return s.use(ctx, source, settings, confirmToRead, fn)
+}
+
+// UseToWrite is Use on the server that the address leads to at this moment.
+func (s *Servers) UseToWrite(ctx context.Context, source string, settings Settings, fn func(*Session) error) error {
+	return s.use(ctx, source, settings, confirmToWrite, fn)
+}
+
+func (s *Servers) use(ctx context.Context, source string, settings Settings, confirmWithin time.Duration, fn func(*Session) error) error {
 	srv, release, err := s.server(ctx, source, settings)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if last := srv.silence.Load(); last != nil && time.Since(last.at) < ConnectTimeout {
+	if last := srv.silence.Load(); last != nil && time.Since(last.at) < Patience {
 		return last.err
 	}
 	var info Info
-	conn, done, err := srv.pool.acquire(ctx)
+	c, done, err := srv.pool.acquire(ctx)
 	if err == nil {
-		info, err = s.info(ctx, srv, conn)
+		info, err = srv.info(ctx, c)
 		done()
 	}
 	if err := srv.answered(ctx, err); err != nil {
 		return err
 	}
-	if info.Connections != srv.size {
-		release()
-		return s.Use(ctx, source, settings, fn) // with pools of the new size
+	if info.Standby {
+		confirmWithin = confirmToWrite // It may be a primary that has just stepped down.
 	}
-	return fn(&Session{Querier: srv.pool, Info: info, server: srv})
+	if srv.confirm(ctx, confirmWithin); srv.astray(c) || info.Connections != srv.size {
+		release()
+		return s.use(ctx, source, settings, confirmWithin, fn) // on the new server, or with pools of the new size
+	}
+	return fn(&Session{link: srv.home, Info: info, server: srv})
 }
 
 // Check logs in anew, and keeps no connection.
@@ -92,44 +111,28 @@ func (s *Servers) Check(ctx context.Context, source string, settings Settings) (
 		return info, err
 	}
 	defer release()
-	err = srv.visit(ctx, settings.Database, func(conn *pgx.Conn) (err error) {
-		info, err = s.info(ctx, srv, conn)
+	err = srv.visit(ctx, settings.Database, srv.waits(), func(c *conn) (err error) {
+		info, err = srv.info(ctx, c)
 		return err
 	})
 	return info, srv.answered(ctx, err)
 }
 
-// Visit calls fn with a connection to a database that lasts just for the call.
-func (s *Servers) Visit(ctx context.Context, source string, settings Settings, database string, fn func(*pgx.Conn) error) error {
+// Visit calls fn with a connection to the settings' server that lasts just for the call.
+func (s *Servers) Visit(ctx context.Context, source string, settings Settings, database string, w Waits, fn func(Querier) error) error {
 	srv, release, err := s.server(ctx, source, settings)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return srv.visit(ctx, database, fn)
-}
-
-func (s *server) visit(ctx context.Context, database string, fn func(*pgx.Conn) error) error {
-	c := s.visitor()
-	c.Database = database
-	// Nothing is asked twice, and so the planner gets to see the arguments.
-	c.DefaultQueryExecMode = pgx.QueryExecModeExec
-	conn, err := pgx.ConnectConfig(ctx, c)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	if err := prepare(ctx, conn, s.ours); err != nil {
-		return err
-	}
-	return fn(conn)
+	return srv.visit(ctx, database, w, func(c *conn) error { return fn(c.link()) })
 }
 
 // A server is a host as one admin reaches it.
 type server struct {
+	*Servers
 	settings Settings
-	// ours is the SQL that prepares each connection, and size the host's limit.
-	ours      string
+	// size is the host's limit.
 	size      int32
 	host      *host
 	leaveHost func()
@@ -137,10 +140,10 @@ type server struct {
 	pool   *pool
 	visits *sharedpool.Pool[*pool]
 
-	last    atomic.Pointer[Info]
-	silence atomic.Pointer[silence]
-	// joining keeps two sessions from granting the same membership at once. All servers share it.
-	joining *semaphore.Semaphore
+	last       atomic.Pointer[Info]
+	silence    atomic.Pointer[silence]
+	newest     atomic.Pointer[arrival]
+	confirming sync.Mutex
 }
 
 // A silence is a login that timed out. For a while, other logins fail at once
@@ -157,21 +160,18 @@ type sized[T Settings | string] struct {
 }
 
 func (s *Servers) server(ctx context.Context, source string, settings Settings) (*server, func(), error) {
-	size := s.size(settings)
+	size := s.share(settings)
 	return s.servers.Get(ctx, source, sized[Settings]{settings, size}, func(ctx context.Context) (*server, error) {
 		h, leave, err := s.hosts.Get(ctx, source, sized[string]{settings.Address(), size}, func(context.Context) (*host, error) { return newHost(size), nil })
 		if err != nil {
 			return nil, err
 		}
-		srv := &server{
-			settings: settings, ours: ourSettings(s.limits.LockWait), size: size, host: h, leaveHost: leave,
-			visits: sharedpool.NewPool[*pool](visitIdle), joining: s.joining,
-		}
-		own := shape{size: h.residents.size, idle: s.limits.Idle, life: time.Hour}
+		srv := &server{Servers: s, settings: settings, size: size, host: h, leaveHost: leave, visits: sharedpool.NewPool[*pool](visitIdle)}
+		idle := s.limits.Idle
 		if size < roomyShare {
-			own.idle = min(own.idle, time.Second)
+			idle = min(idle, time.Second)
 		}
-		if srv.pool, err = h.residents.newPool(ctx, settings, srv.ours, own); err != nil {
+		if srv.pool, err = h.residents.newPool(srv.shape(settings.Database, h.residents.size, idle, time.Hour)); err != nil {
 			leave()
 			return nil, err
 		}
@@ -187,11 +187,34 @@ func (s *server) Stop() {
 	s.leaveHost()
 }
 
-// visitor is the configuration of a connection that no pool keeps.
-func (s *server) visitor() *pgx.ConnConfig {
-	c := s.pool.Config().ConnConfig
-	c.DialFunc = s.host.visitors.dialer(new(atomic.Int32))
-	return c
+func (s *server) waits() Waits { return Waits{Lock: s.limits.LockWait} }
+
+func (s *server) shape(database string, size int32, idle, life time.Duration) shape {
+	return shape{size: size, idle: idle, life: life, astray: s.astray, connect: func(ctx context.Context, dial pgconn.DialFunc) (*conn, error) {
+		return s.connect(ctx, database, dial, s.waits(), true)
+	}}
+}
+
+// home is the link to the settings' own database.
+func (s *server) home(ctx context.Context) (*conn, func(), error) {
+	c, release, err := s.pool.acquire(ctx)
+	if err != nil {
+		return nil, nil, loginError(s.settings, err)
+	}
+	return c, release, nil
+}
+
+// visitor dials a connection that no pool keeps.
+func (s *server) visitor() pgconn.DialFunc { return s.host.visitors.dialer(new(atomic.Int32)) }
+
+func (s *server) visit(ctx context.Context, database string, w Waits, fn func(*conn) error) error {
+	// Nothing is asked twice, and so the planner gets to see the arguments.
+	c, err := s.connect(ctx, database, s.visitor(), w, false)
+	if err != nil {
+		return err
+	}
+	defer c.Close(ctx)
+	return fn(c)
 }
 
 // answered explains the error of a first contact, and remembers a timeout.

@@ -3,11 +3,9 @@ package postgres
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
@@ -15,18 +13,9 @@ import (
 // ErrNoDatabase is returned by In for a database that does not exist.
 var ErrNoDatabase = errors.New("the database does not exist")
 
-// A Querier is a connection or a pool of them.
-type Querier interface {
-	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-	SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults
-	BeginTx(ctx context.Context, o pgx.TxOptions) (pgx.Tx, error)
-}
-
 // A Session runs statements as the admin, in one database.
 type Session struct {
-	Querier
+	link
 	Info
 	server *server
 	// watched, if set, learns of each connection that the session takes.
@@ -41,12 +30,12 @@ func (s *Session) In(ctx context.Context, database string, fn func(*Session) err
 	if s.isHome(database) && s.watched == nil {
 		return fn(s)
 	}
-	conn, release, err := s.acquire(ctx, database)
+	c, release, err := s.acquire(ctx, database)
 	if err != nil {
 		return err
 	}
 	defer release()
-	return fn(&Session{Querier: conn, Info: s.Info, server: s.server})
+	return fn(&Session{link: c.link(), Info: s.Info, server: s.server})
 }
 
 func (s *Session) isHome(database string) bool {
@@ -54,7 +43,7 @@ func (s *Session) isHome(database string) bool {
 }
 
 // acquire takes a connection to a database out of its pool, until release is called.
-func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, release func(), err error) {
+func (s *Session) acquire(ctx context.Context, database string) (_ *conn, release func(), err error) {
 	settings, from, leavePool := s.server.settings, s.server.pool, func() {}
 	if !s.isHome(database) {
 		var d door
@@ -64,8 +53,8 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, re
 		settings.Database = database
 		visitors := s.server.host.visitors
 		size := d.share(visitors.size)
-		from, leavePool, err = s.server.visits.Get(ctx, database, sized[string]{database, size}, func(ctx context.Context) (*pool, error) {
-			return visitors.newPool(ctx, settings, s.server.ours, shape{size: size, idle: visitIdle, life: visitLife})
+		from, leavePool, err = s.server.visits.Get(ctx, database, sized[string]{database, size}, func(context.Context) (*pool, error) {
+			return visitors.newPool(s.server.shape(database, size, visitIdle, visitLife))
 		})
 		if err != nil {
 			return nil, nil, err
@@ -74,13 +63,13 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *pgx.Conn, re
 			from.Reset() // A connection from before it was closed must not be a way in.
 		}
 	}
-	conn, giveBack, err := from.acquire(ctx)
+	c, giveBack, err := from.acquire(ctx)
 	if err != nil {
 		leavePool()
 		return nil, nil, loginError(settings, err)
 	}
-	unwatch := s.watched.add(ctx, conn)
-	return conn, func() {
+	unwatch := s.watched.add(ctx, c, settings.Database)
+	return c, func() {
 		unwatch()
 		giveBack()
 		leavePool()
@@ -112,7 +101,7 @@ func (d door) share(places int32) int32 {
 // awaitUnlocked looks before a login, which would hang on a locked database, and
 // fill the server's log for one that is absent.
 func (s *Session) awaitUnlocked(ctx context.Context, database string) (d door, err error) {
-	for start := time.Now(); time.Since(start) < ConnectTimeout; time.Sleep(100 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < Patience; time.Sleep(100 * time.Millisecond) {
 		var locked bool
 		err := s.QueryRow(ctx, `SELECT oid IN (`+LockedDatabases+`), NOT datallowconn, datconnlimit FROM pg_database WHERE datname = $1`, database).Scan(&locked, &d.closed, &d.limit)
 		if errors.Is(err, pgx.ErrNoRows) {
@@ -144,13 +133,22 @@ func (s *Session) Run(ctx context.Context, statements ...string) error {
 	if len(statements) == 0 {
 		return nil
 	}
-	_, err := s.Exec(ctx, strings.Join(statements, ";\n"))
+	_, err := s.Exec(ctx, script(statements...))
 	return err
 }
 
 // Transaction calls fn with a session whose statements commit only if it succeeds.
 func (s *Session) Transaction(ctx context.Context, fn func(*Session) error) error {
-	return pgx.BeginTxFunc(ctx, s, pgx.TxOptions{}, func(tx pgx.Tx) error {
-		return fn(&Session{Querier: tx.Conn(), Info: s.Info, server: s.server})
+	c, release, err := s.link(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	var options pgx.TxOptions
+	if c.pooled {
+		options.BeginQuery = script("BEGIN", c.preamble())
+	}
+	return pgx.BeginTxFunc(ctx, c, options, func(pgx.Tx) error {
+		return fn(&Session{link: c.link(), Info: s.Info, server: s.server})
 	})
 }

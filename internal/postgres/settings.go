@@ -4,13 +4,11 @@ package postgres
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -18,8 +16,12 @@ import (
 // ApplicationName marks our connections in pg_stat_activity.
 const ApplicationName = "provider-postgresql"
 
-// ConnectTimeout bounds each login.
-const ConnectTimeout = 10 * time.Second
+const (
+	// LoginTimeout bounds each login. A server that sleeps when idle takes about 15 s to wake.
+	LoginTimeout = 30 * time.Second
+	// Patience bounds the wait for what should take no time at all.
+	Patience = 10 * time.Second
+)
 
 // Settings say how to log in to a server.
 type Settings struct {
@@ -28,12 +30,18 @@ type Settings struct {
 	Username string
 	Password []byte
 	Database string
-	// SSLMode is disable, require, verify-ca or verify-full.
+	// LoginSuffix follows each role's name at login.
+	LoginSuffix string
+	// SSLMode is one of libpq's.
 	SSLMode string
 	// CA, Cert and Key are PEM, and optional.
 	CA, Cert, Key []byte
 	// MaxConnections, unless it is 0, takes the place of the share that the server's size would give.
 	MaxConnections int32
+	// PlainPasswords is set if roles' passwords are sent as they are, and not as verifiers.
+	PlainPasswords bool
+	// Attempt has no effect, except that a new one ends the wait after a refused login.
+	Attempt string
 	// Tokens, if set, take the place of Password. Identity tells them from all others.
 	Tokens   Tokens `json:"-"`
 	Identity string
@@ -50,50 +58,31 @@ type Tokens interface {
 // Address is host:port.
 func (s Settings) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))) }
 
+// LoginName is the user name that the role logs in with.
+func (s Settings) LoginName() string { return s.Username + s.LoginSuffix }
+
+// WithLoginSuffix takes a suffix as people type it: a project's reference may lack its dot, and the admin's name may have it already.
+func (s Settings) WithLoginSuffix(suffix string) Settings {
+	if strings.IndexFunc(suffix, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) == 0 {
+		suffix = "." + suffix
+	}
+	s.Username, s.LoginSuffix = strings.TrimSuffix(s.Username, suffix), suffix
+	return s
+}
+
+// As returns the settings with another role's login in place of the admin's.
+func (s Settings) As(role string, password []byte) Settings {
+	s.Username, s.Password, s.Tokens, s.Identity = role, password, nil, ""
+	return s
+}
+
 func (s Settings) connConfig() (*pgx.ConnConfig, error) {
 	// Every field is then set directly, so that no value passes through a parser.
-	c, err := pgx.ParseConfig("sslmode=disable connect_timeout=" + strconv.Itoa(int(ConnectTimeout.Seconds())))
+	c, err := pgx.ParseConfig("sslmode=disable")
 	if err != nil {
 		return nil, err
 	}
-	c.Host, c.Port, c.User, c.Password, c.Database = s.Host, s.Port, s.Username, string(s.Password), s.Database
+	c.Host, c.Port, c.User, c.Password, c.Database = s.Host, s.Port, s.LoginName(), string(s.Password), s.Database
 	c.RuntimeParams = map[string]string{"application_name": ApplicationName, "client_encoding": "UTF8"}
-	c.TLSConfig, err = s.TLS()
-	return c, err
-}
-
-// TLS gives each SSL mode the meaning that it has in libpq.
-func (s Settings) TLS() (*tls.Config, error) {
-	if s.SSLMode == "disable" {
-		return nil, nil
-	}
-	c := &tls.Config{ServerName: s.Host, MinVersion: tls.VersionTLS12}
-	if s.CA != nil {
-		c.RootCAs = x509.NewCertPool()
-		if !c.RootCAs.AppendCertsFromPEM(s.CA) {
-			return nil, errors.New("the CA holds no PEM certificate")
-		}
-	}
-	if s.Cert != nil {
-		pair, err := tls.X509KeyPair(s.Cert, s.Key)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the client certificate: %w", err)
-		}
-		c.Certificates = []tls.Certificate{pair}
-	}
-	if s.SSLMode == "verify-full" {
-		return c, nil
-	}
-	c.InsecureSkipVerify = true // The weaker modes check the chain alone, or nothing.
-	if s.SSLMode == "verify-ca" || s.CA != nil {
-		c.VerifyConnection = func(state tls.ConnectionState) error {
-			rest := x509.NewCertPool()
-			for _, cert := range state.PeerCertificates[1:] {
-				rest.AddCert(cert)
-			}
-			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: c.RootCAs, Intermediates: rest})
-			return err
-		}
-	}
-	return c, nil
+	return c, s.secure(&c.Config)
 }

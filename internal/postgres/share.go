@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
@@ -11,6 +10,8 @@ const (
 	leastShare = 2
 	// roomyShare is the least at which we keep unused connections for the whole idle time.
 	roomyShare = 16
+	// pooledShare is the most behind a pooler, which has few sessions for each role and database.
+	pooledShare = 8
 	// shareLasts is how long a measurement of a server counts.
 	shareLasts = 5 * time.Second
 )
@@ -26,30 +27,9 @@ func shareOf(places, others int32) int32 {
 	return share
 }
 
-type measurement struct {
-	share int32
-	at    time.Time
-}
-
-// shares remembers our share of each address.
-type shares struct {
-	mu        sync.Mutex
-	byAddress map[string]measurement
-}
-
-// of is the least share until the address has been measured.
-func (s *shares) of(address string) int32 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return max(s.byAddress[address].share, leastShare)
-}
-
-// measure asks the server, unless it was asked a moment ago.
-func (s *shares) measure(ctx context.Context, address string, q Querier) error {
-	s.mu.Lock()
-	last := s.byAddress[address]
-	s.mu.Unlock()
-	if time.Since(last.at) < shareLasts {
+// measure finds our share of an address, unless that was done a moment ago.
+func (a *addresses) measure(ctx context.Context, address string, q Querier) error {
+	if time.Since(a.at(address).measured) < shareLasts {
 		return nil
 	}
 	var places, others int32
@@ -57,11 +37,12 @@ func (s *shares) measure(ctx context.Context, address string, q Querier) error {
 		SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 		       - coalesce(current_setting('reserved_connections', true)::int, 0),
 		       count(*) FROM pg_stat_get_activity(NULL) WHERE datid IS NOT NULL AND application_name <> $1`, ApplicationName).Scan(&places, &others)
-	if err != nil {
-		return err
+	if err == nil {
+		a.learn(address, func(k *known) {
+			if k.share, k.measured = shareOf(places, others), time.Now(); k.pooled {
+				k.share = min(k.share, pooledShare)
+			}
+		})
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byAddress[address] = measurement{share: shareOf(places, others), at: time.Now()}
-	return nil
+	return err
 }

@@ -17,7 +17,8 @@ func CheckTemplates(templates map[string]string) error {
 	if len(templates) == 0 {
 		return nil
 	}
-	defaults := Settings{Username: "any", Password: []byte("any"), CA: []byte("any")}.Details()
+	defaults := Settings{Username: "any", Password: []byte("any"), SSLMode: "verify-full"}.Details()
+	defaults[caKey] = nil
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
 		if key == PasswordKey {
 			return fmt.Errorf("%q cannot be replaced, as it is where the password is kept", key)

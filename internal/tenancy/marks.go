@@ -53,8 +53,8 @@ func (t Tenant) MarkRole(name string) string {
 }
 
 // MarkDatabase is the statement that marks a database.
-func (t Tenant) MarkDatabase(name string) string {
-	return "ALTER ROLE CURRENT_USER IN DATABASE " + postgres.Ident(name) + " SET application_name = " + postgres.Literal(markPrefix+t.Namespace)
+func (t Tenant) MarkDatabase(admin, name string) string {
+	return "ALTER ROLE " + postgres.Ident(admin) + " IN DATABASE " + postgres.Ident(name) + " SET application_name = " + postgres.Literal(markPrefix+t.Namespace)
 }
 
 // Unmark gives the statements that take another namespace's mark off a role
@@ -77,5 +77,5 @@ func (t Tenant) Remark(ctx context.Context, s *postgres.Session, database string
 		return nil, nil
 	}
 	return s.Strings(ctx, `SELECT $3::text FROM pg_database d WHERE datname = $1 AND `+databaseMark+` = $2
-		AND NOT EXISTS (SELECT FROM `+databaseMarks+` WHERE rolname = current_user AND namespace = $2)`, database, t.Namespace, t.MarkDatabase(database))
+		AND NOT EXISTS (SELECT FROM `+databaseMarks+` WHERE rolname = current_user AND namespace = $2)`, database, t.Namespace, t.MarkDatabase(s.Admin, database))
 }

@@ -52,7 +52,7 @@ func survey(ctx context.Context, s *postgres.Session, touches Touches) ([]findin
 	if batch.Len() == 0 {
 		return found, nil
 	}
-	return found, s.SendBatch(ctx, batch).Close()
+	return found, s.Batch(ctx, batch)
 }
 
 func (f *finding) scan(row pgx.Row) error {

@@ -41,7 +41,7 @@ func (e Engine) give(ctx context.Context, t Task) (v View, err error) {
 			return err
 		}
 		v, err = w.converge(ctx)
-		return err
+		return w.diagnose(ctx, err)
 	})
 	switch {
 	case errors.Is(err, postgres.ErrNoDatabase):
@@ -64,6 +64,8 @@ type writer struct {
 	// sent is set once a create may have reached the server.
 	sent    bool
 	misread error
+	// needs are those of the last plan.
+	needs postgres.Needs
 	// outwait is set once only an autovacuum has been in the way.
 	outwait bool
 }
@@ -116,7 +118,7 @@ func (w *writer) create(ctx context.Context, absent View) (View, error) {
 	duplicate := result.Failed != nil && result.Failed.Action == object.Create && fault.ReasonOf(postgres.Classify(result.Err)) == fault.AlreadyExists
 	switch {
 	case v.Got == nil:
-		return v, w.unmade(cmp.Or(result.Err, w.misread, notApplied("nothing changed")))
+		return v, w.unmade(w.diagnose(ctx, cmp.Or[error](result.Err, w.misread, notApplied("nothing changed"))))
 	case duplicate && w.Fresh:
 		return v, w.unmade(AlreadyExists(w.Kind))
 	case duplicate:
@@ -141,6 +143,7 @@ func (w *writer) write(ctx context.Context, v View) (object.Plan, object.Result)
 	if err != nil {
 		return plan, object.Result{Err: err}
 	}
+	w.needs = append(v.found.Needs(v.Want, v.Changes), w.session.NeedsRightsOf(plan.Rights...)...)
 	result := w.run(ctx, w.Spec.Want, plan)
 	if result.Err = cmp.Or(v.found.Explain(result.Err), plan.Unmet); result.Err == nil {
 		w.Applied = object.JustWritten
@@ -156,7 +159,7 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 	blockers := w.session.Watching(ctx, w.outwait, func(s *postgres.Session) {
 		result = object.Runner{
 			Session: s, Database: w.database, Before: w.Before,
-			Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(v, w.Secret) },
+			Secret:    func() (string, error) { return object.Of(w.Kind).Reveal(v, s.Info, w.Secret) },
 			Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, s, v, call) },
 		}.Run(ctx, plan)
 	})

@@ -17,7 +17,7 @@ func (e Engine) Destroy(ctx context.Context, t Task) error {
 	_, err := e.removeEarlier(ctx, t, nil)
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		// The end of ctx may be why it failed. If it was called off instead, whoever did that restores.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.ConnectTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.Patience)
 		defer cancel()
 		_ = e.Restore(ctx, t) // The deletion's error is the one that matters, and the claim keeps the values.
 	}
@@ -59,7 +59,7 @@ func (e Engine) remove(ctx context.Context, t Task, v, keep kind.Values) error {
 		if !t.Kind.Spans && slices.ContainsFunc(q.Keep, func(k kind.Values) bool { return t.Kind.Same(k, v) }) {
 			return nil
 		}
-		return w.remove(ctx, q)
+		return w.diagnose(ctx, w.remove(ctx, q))
 	})
 }
 
@@ -103,6 +103,7 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 				return err
 			}
 		}
+		w.needs = append(found.Needs(nil, nil), w.session.NeedsRightsOf(plan.Rights...)...)
 		if done, failure = plan, w.run(ctx, q.Object, plan).Err; failure != nil && !w.overtaken(failure) {
 			return found.Explain(failure)
 		}

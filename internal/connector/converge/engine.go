@@ -81,15 +81,13 @@ type Heirs interface {
 }
 
 func (t Task) given() object.Given {
-	return object.Given{Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared}
+	return object.Given{
+		Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created,
+		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared,
+	}
 }
 
-// use calls fn with a session in the config's own database.
-func (e Engine) use(ctx context.Context, t Task, fn func(*postgres.Session) error) error {
-	return e.Servers.Use(ctx, t.Server.Source, t.Server.Settings, fn)
-}
-
-// inTurn is use for a write to an object, once no other write is in its way.
+// inTurn calls fn with a session in the config's own database, for a write to an object, once no other write is in its way.
 // Each write may need two connections of one sort, and each sort has half of them.
 func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*postgres.Session) error) error {
 	queue, turns := t.Server.Instance(), t.Server.Connections/4
@@ -99,7 +97,9 @@ func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*post
 		}
 	}
 	return e.Locks.Do(ctx, t.locks(v), func() error {
-		return e.Writers.DoAmong(ctx, queue, max(int(turns), 1), func() error { return e.use(ctx, t, fn) })
+		return e.Writers.DoAmong(ctx, queue, max(int(turns), 1), func() error {
+			return e.Servers.UseToWrite(ctx, t.Server.Source, t.Server.Settings, fn)
+		})
 	})
 }
 

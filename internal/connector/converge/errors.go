@@ -49,10 +49,6 @@ func Immutable(k *kind.Kind, fields []string) error {
 		strings.Join(k.JSONNames(fields), ", "))
 }
 
-func notApplied(what string) error {
-	return fault.NotApplied.Errorf("the server accepted the statements, but %s; make the admin a member of the object's owner", what)
-}
-
 // A MissingError says that a field names an object that the server lacks.
 type MissingError struct{ Field, Kind, Name string }
 
@@ -75,8 +71,7 @@ func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
 // An error can quote a statement, and so a subscription's URI or a role's verifier.
 var credentials = regexp.MustCompile(`postgres(ql)?://\S+|SCRAM-SHA-256\$\S+|\bmd5[0-9a-f]{32}\b`)
 
-// explain gives an error from the server or the plugin a reason, and takes out
-// anything that could give a secret away.
+// explain gives an error from the server or the plugin a reason.
 func (t Task) explain(err error) error {
 	if _, done := errors.AsType[*fault.Error](err); done || err == nil {
 		return err
@@ -94,10 +89,15 @@ func (t Task) explain(err error) error {
 	case reason == fault.AlreadyExists:
 		reason = fault.Failed // It is about some other object, such as a table of an extension.
 	}
+	return t.hide(reason.Errorf("%s", text))
+}
+
+// hide takes out of an error with a reason anything that could give a secret away.
+func (t Task) hide(err error) error {
+	text, sent := err.Error(), t.Secret != nil && (!t.Kind.Login || t.Server.Info.PlainPasswords)
 	// Blanking out a secret that is an ordinary word would show which word it is.
-	// A login's password needs no care, as only its verifier is ever sent.
-	if !t.Kind.Login && t.Secret != nil && strings.Contains(text, string(t.Secret)) {
+	if sent && (strings.Contains(text, string(t.Secret)) || strings.Contains(text, postgres.Literal(string(t.Secret)))) {
 		text = "the error is withheld, as it shows a secret; see the server's log"
 	}
-	return reason.Errorf("%s", credentials.ReplaceAllString(text, "(hidden)"))
+	return fault.ReasonOf(err).Errorf("%s", credentials.ReplaceAllString(text, "(hidden)"))
 }

@@ -25,8 +25,9 @@ type View struct {
 	Blocked error
 	// Sighting is nil if the task is not watched, or only a poll can notice drift.
 	Sighting *drift.Sighting
-	// Slow is that of the plan. Only Look sets it.
-	Slow string
+	// Slow and Resumes are those of the plan. Only Look sets them.
+	Slow    string
+	Resumes bool
 	// Undone are the task's Earlier specs that Apply has taken back.
 	Undone []kind.Values
 
@@ -63,7 +64,7 @@ func (v View) Plan() (object.Plan, error) {
 // Look reads the object, and changes nothing.
 func (e Engine) Look(ctx context.Context, t Task) (v View, err error) {
 	database := t.Kind.Rules.Place(t.Spec.Want).Database
-	err = e.use(ctx, t, func(s *postgres.Session) error {
+	err = e.Servers.Use(ctx, t.Server.Source, t.Server.Settings, func(s *postgres.Session) error {
 		return s.In(ctx, database, func(s *postgres.Session) (err error) {
 			if v, err = t.look(ctx, s); err == nil && !v.Settled() {
 				err = t.foresee(ctx, s, &v)
@@ -125,7 +126,7 @@ func (t Task) foresee(ctx context.Context, s *postgres.Session, v *View) error {
 	if fault.ReasonOf(obstacle) == fault.DependencyNotFound && slices.ContainsFunc(plan.Steps, func(s object.Step) bool { return len(s.AtLeast) > 0 }) {
 		obstacle = nil
 	}
-	v.Blocked, v.Slow = cmp.Or(obstacle, refusal, refuseOnStandby(s.Info, plan)), plan.Slow
+	v.Blocked, v.Slow, v.Resumes = cmp.Or(obstacle, refusal, refuseOnStandby(s.Info, plan)), plan.Slow, plan.Resumes
 	return err
 }
 

@@ -17,7 +17,7 @@ func (e Engine) Disturbed(ctx context.Context, t Task) (before kind.Values, err 
 		return nil, nil
 	}
 	for _, v := range t.Earlier {
-		err = e.use(ctx, t, func(s *postgres.Session) error {
+		err = e.Servers.Use(ctx, t.Server.Source, t.Server.Settings, func(s *postgres.Session) error {
 			w := &writer{Task: t, session: s, database: t.Kind.Rules.Place(v).Database}
 			q := object.Request{Object: v, Given: t.given()}
 			q.Deleting = true

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"path"
 	"strconv"
+	"time"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -30,12 +32,16 @@ type Login struct {
 	Source string
 	Config requeue.Key
 	postgres.Settings
+	// DriftInterval is 0 if the server is to be left alone between polls.
+	DriftInterval time.Duration
 }
 
 // A Resolver finds logins.
 type Resolver struct {
 	Client  client.Reader
 	Secrets *secrets.Cache
+	// DriftInterval is that of configs that set none.
+	DriftInterval time.Duration
 }
 
 // Key identifies a config. No two kinds of config share a key, as only a
@@ -110,7 +116,8 @@ func (r Resolver) Login(ctx context.Context, w requeue.Waiter, c connection.Conf
 	if err != nil {
 		return Login{}, fmt.Errorf("%s: %w", describe(c), err)
 	}
-	return Login{Source: Source(c), Config: Key(c), Settings: s}, nil
+	s.Attempt = c.GetAnnotations()[meta.AnnotationKeyReconcileRequestedAt]
+	return Login{Source: Source(c), Config: Key(c), Settings: s, DriftInterval: c.Connection().DriftIntervalOr(r.DriftInterval)}, nil
 }
 
 // Source names a config in one string.
@@ -163,7 +170,8 @@ func (r Resolver) settings(ctx context.Context, w requeue.Waiter, spec connectio
 	if err != nil {
 		return s, fmt.Errorf("%s %w", subject, err)
 	}
-	s.SSLMode, s.MaxConnections = spec.SSLMode, spec.MaxConnections
+	s.SSLMode, s.MaxConnections, s.PlainPasswords = spec.SSLMode, spec.MaxConnections, spec.PasswordEncoding == "Plain"
+	s = s.WithLoginSuffix(spec.LoginSuffix)
 	return s, r.addCertificates(ctx, w, spec, &s)
 }
 

@@ -182,16 +182,16 @@ func (p *pass) say(reason, format string, args ...any) {
 }
 
 func (p *pass) next() time.Duration {
-	status := p.cr.Status
+	status, poll := p.cr.Status, managed.PollAfter(time.Now(), p.PollInterval, p.admin.DriftInterval)
 	switch {
 	case meta.IsPaused(p.cr):
 		return 0
 	case p.rotating():
 		return min(max(p.now.Sub(status.LastProgressTime.Time)/10, minPoll), maxPoll)
 	case status.NextRotationTime != nil && status.BlockedBy == "":
-		return min(max(status.NextRotationTime.Sub(p.now), minPoll), p.PollInterval)
+		return min(max(status.NextRotationTime.Sub(p.now), minPoll), poll)
 	default:
-		return p.PollInterval
+		return poll
 	}
 }
 

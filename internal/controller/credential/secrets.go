@@ -174,8 +174,8 @@ func (p *pass) publish(ctx context.Context, current *secret) error {
 	if i.Time = p.now.UTC(); !first {
 		i.Time = p.published.Time
 	}
-	s := p.admin.Settings
-	s.Username, s.Password, s.Database = p.loginName(i.login()), current.password(), p.database
+	s := p.admin.As(p.loginName(i.login()), current.password())
+	s.Database = p.database
 	details := s.Details()
 	postgres.AddTemplates(details, p.cr.Spec.ConnectionTemplates)
 	stored, err := p.find(ctx, p.cr.Spec.SecretName)

@@ -87,13 +87,11 @@ func (p *pass) resolve(ctx context.Context, field, name string, ref *api.LocalRe
 // checkRights finds what a rotation would run into, before it starts.
 func (p *pass) checkRights(ctx context.Context, forced bool) error {
 	return p.use(ctx, func(s *postgres.Session) error {
-		var role, database, createRole, superRole, adminOption bool
+		var role, database, createRole, superRole bool
 		err := s.QueryRow(ctx, `
-			SELECT r.oid IS NOT NULL, EXISTS (SELECT FROM pg_database WHERE datname = $2), me.rolcreaterole,
-			       coalesce(r.rolsuper, false), coalesce(pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION'), false)
+			SELECT r.oid IS NOT NULL, EXISTS (SELECT FROM pg_database WHERE datname = $2), me.rolcreaterole, coalesce(r.rolsuper, false)
 			FROM pg_roles me LEFT JOIN pg_roles r ON r.rolname = $1 WHERE me.rolname = current_user`, p.role, p.database,
-		).Scan(&role, &database, &createRole, &superRole, &adminOption)
-		admin := postgres.Ident(s.Admin)
+		).Scan(&role, &database, &createRole, &superRole)
 		switch {
 		case err != nil:
 			return err
@@ -106,35 +104,36 @@ func (p *pass) checkRights(ctx context.Context, forced bool) error {
 		case superRole:
 			return fault.PermissionDenied.Errorf("spec.role: only a superuser can make logins for the superuser %q", p.role)
 		case !createRole:
-			return fault.PermissionDenied.Errorf("the admin may not make logins; run ALTER ROLE %s CREATEROLE", admin)
-		case s.Major >= 16 && !adminOption:
-			return fault.PermissionDenied.Errorf("the admin may not give logins the role; run GRANT %s TO %s WITH ADMIN OPTION", postgres.Ident(p.role), admin)
+			return fault.PermissionDenied.Errorf("the admin may not make logins; run ALTER ROLE %s CREATEROLE", postgres.Ident(s.Admin))
 		}
-		if err := p.mayAlterLogins(ctx, s); err != nil || !forced {
+		if err := p.mayAdminister(ctx, s); err != nil || !forced {
 			return err
 		}
 		return p.mayEndConnections(ctx, s, p.published.login())
 	})
 }
 
-// mayAlterLogins can fail for logins that another admin made. One that is not
-// ours is left to its Role, which says so.
-func (p *pass) mayAlterLogins(ctx context.Context, s *postgres.Session) error {
-	if s.Major < 16 {
-		return nil
-	}
-	var ours []string
+// mayAdminister checks the role, and the logins, which another admin may have made.
+// One that is not ours is left to its Role, which says so.
+func (p *pass) mayAdminister(ctx context.Context, s *postgres.Session) error {
+	roles := []string{p.role}
 	for _, l := range logins {
 		if claimed(p.roles[l]) || p.cr.Annotations[connector.AnnotationAdopt] == "true" {
-			ours = append(ours, p.loginName(l))
+			roles = append(roles, p.loginName(l))
 		}
 	}
-	lacking, err := s.Strings(ctx, `SELECT rolname FROM pg_roles WHERE rolname = ANY ($1) AND NOT pg_has_role(oid, 'MEMBER WITH ADMIN OPTION') ORDER BY 1`, ours)
-	if len(lacking) == 0 {
-		return err
+	var lacking []string
+	for _, role := range roles {
+		if ok, err := s.MayAdminister(ctx, role); err != nil {
+			return err
+		} else if !ok {
+			lacking = append(lacking, role)
+		}
 	}
-	names := postgres.List(lacking, func(name string) string { return postgres.Ident(name) })
-	return fault.PermissionDenied.Errorf("the admin may not alter the logins; run GRANT %s TO %s WITH ADMIN OPTION", names, postgres.Ident(s.Admin))
+	if len(lacking) == 0 {
+		return nil
+	}
+	return fault.PermissionDenied.Errorf("%s", s.LacksAdminOption(lacking...))
 }
 
 // prove reports whether a new password logs in and acts as the role. It tries
@@ -156,10 +155,18 @@ func (p *pass) prove(ctx context.Context, current *secret) (bool, error) {
 	return err == nil, err
 }
 
-const sessionsOf = ` FROM pg_stat_activity WHERE usename = $1`
+const sessionsOf = ` FROM pg_stat_activity a WHERE usename = $1`
 
-func (p *pass) connected(ctx context.Context, l login) (bool, error) {
-	return p.exists(ctx, `SELECT`+sessionsOf, p.loginName(l))
+// unusedBehindPooler is a condition on the row a of pg_stat_activity. A pooler keeps sessions for minutes
+// after their clients have left, and in transaction mode only their last use tells that from a client that stays.
+const unusedBehindPooler = postgres.Parked + ` OR a.state = 'idle' AND a.state_change < now() - interval '30s'`
+
+func (p *pass) connected(ctx context.Context, l login) (found bool, err error) {
+	err = p.use(ctx, func(s *postgres.Session) (err error) {
+		found, err = s.Exists(ctx, `SELECT`+sessionsOf+` AND ($2 AND (`+unusedBehindPooler+`)) IS NOT TRUE`, p.loginName(l), s.Pooled)
+		return err
+	})
+	return found, err
 }
 
 func (p *pass) mayEndConnections(ctx context.Context, s *postgres.Session, l login) error {

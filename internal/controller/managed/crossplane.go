@@ -27,7 +27,7 @@ func (p *pass) crossplane() reconcile.Reconciler {
 		managed.WithLogger(p.log),
 		managed.WithManagementPolicies(),
 		managed.WithPollInterval(p.poll),
-		managed.WithPollIntervalHook(func(_ resource.Managed, d time.Duration) time.Duration { return jitter(d) }),
+		managed.WithPollIntervalHook(func(resource.Managed, time.Duration) time.Duration { return p.pollAfter() }),
 		managed.WithExternalConnector(managed.ExternalConnectorFn(func(ctx context.Context, _ resource.Managed) (managed.ExternalClient, error) {
 			return p.connector.Connect(ctx, p, p.mg)
 		})),

@@ -9,7 +9,6 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	kerrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -69,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		if result.RequeueAfter == 0 {
 			// After a create, the managed reconciler asks for another pass at once. This pass has already
 			// checked the result.
-			return reconcile.Result{RequeueAfter: r.pollAfter(p.stored)}, nil
+			return reconcile.Result{RequeueAfter: p.pollAfter()}, nil
 		}
 	}
 	return result, err
@@ -94,13 +93,3 @@ func (r *reconciler) vanished(ctx context.Context, mg client.Object) bool {
 	err := r.cache.Get(ctx, client.ObjectKeyFromObject(mg), now, client.UnsafeDisableDeepCopy)
 	return kerrors.IsNotFound(err) || now.GetUID() != mg.GetUID()
 }
-
-func (r *reconciler) pollAfter(mg client.Object) time.Duration {
-	if d, ok := meta.GetPollInterval(mg); ok {
-		return jitter(d)
-	}
-	return jitter(r.poll)
-}
-
-// jitter spreads out the polls of resources that were created together.
-func jitter(d time.Duration) time.Duration { return wait.Jitter(d*9/10, 0.2) }

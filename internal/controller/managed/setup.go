@@ -23,12 +23,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/activation"
 	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
-	"github.com/xpg-project/provider-postgresql/internal/object"
 )
-
-// statusPoll is the longest poll interval for kinds that no scan watches, and whose health changes
-// without any edit.
-const statusPoll = 10 * time.Second
 
 // Options are the same for every kind.
 type Options struct {
@@ -69,7 +64,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 	queue, wakeups := o.Waiters.Queue()
 	r := &reconciler{
 		inner: (*pass).crossplane, empty: empty,
-		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: pollOf(k, o.PollInterval), retries: NewRetries(),
+		client: mgr.GetClient(), cache: mgr.GetCache(), log: log, queue: queue, poll: o.PollInterval, retries: NewRetries(),
 		backlog: o.Lanes.Backlog.Span, metrics: o.Metrics, gvk: gvk, health: o.Health,
 		record: event.NewAPIRecorder(mgr.GetEventRecorderFor(name)),
 		connector: &connector.Connector{
@@ -83,11 +78,4 @@ func setup(ctx context.Context, mgr ctrl.Manager, o Options, gvk schema.GroupVer
 		Watches(empty, announcer(o, gvk.GroupKind(), k)).
 		WatchesRawSource(wakeups)
 	return o.Lanes.Complete(b, name, o.ByConfig(mgr.GetCache(), empty), r)
-}
-
-func pollOf(k *kind.Kind, usual time.Duration) time.Duration {
-	if object.Of(k).Watched() {
-		return usual
-	}
-	return min(usual, statusPoll)
 }

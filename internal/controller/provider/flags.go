@@ -26,7 +26,7 @@ type flags struct {
 	RequireNamespacePolicy bool          `help:"Block writes and deletes if Namespaces cannot be read, even if they never could."`
 
 	Poll                    time.Duration `default:"10m" help:"How often each resource is checked in full."`
-	DriftInterval           time.Duration `default:"10s" help:"How often each server's catalog is scanned for changes, or 0 for never."`
+	DriftInterval           time.Duration `default:"10s" help:"How often each server's catalog is scanned for changes, or 0 for never. A config's driftInterval wins."`
 	MaxReconcileRate        int           `default:"100" help:"Most reconciles a second, with a burst of ten times that."`
 	MaxConcurrentReconciles int           `default:"8" help:"Most reconciles at once for each kind and config."`
 	MaxServerWrites         int32         `default:"6" help:"Most changes at once on one server."`

@@ -67,8 +67,8 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 	}
 	plugins := plugin.NewPool(f.TerraformProviderPath, pluginTimeouts, f.IdleTimeout, f.MaxPluginProcesses)
 	servers := postgres.NewServers(postgres.Limits{Connections: f.MaxServerConnections, Idle: f.IdleTimeout, LockWait: f.LockTimeout})
-	logins := login.Resolver{Client: mgr.GetClient(), Secrets: secretCache}
-	scans := watcher.New(f.DriftInterval, servers, logins, waiters)
+	logins := login.Resolver{Client: mgr.GetClient(), Secrets: secretCache, DriftInterval: f.DriftInterval}
+	scans := watcher.New(servers, logins, waiters)
 	if err := mgr.Add(scans); err != nil {
 		return managed.Options{}, err
 	}

@@ -29,7 +29,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
-// How often a server that answers is checked, and the most that one that does not waits.
+// How often at most a server that answers is checked, and the most that one that does not waits.
 const (
 	checkInterval = time.Minute
 	retryInterval = 15 * time.Second
@@ -94,7 +94,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	ready, next := xpv2.Available(), checkInterval
+	ready, next := xpv2.Available(), r.checkAfter(config)
 	if err := r.check(ctx, w, config); err != nil {
 		ready, next = xpv2.Unavailable().WithMessage(err.Error()), r.retries.When(req)
 		ready.Reason = xpv2.ConditionReason(fault.ReasonOf(err))
@@ -110,6 +110,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: next}, client.IgnoreNotFound(r.client.Status().Update(ctx, config))
 }
 
+func (r *reconciler) checkAfter(config connection.Config) time.Duration {
+	if drift := config.Connection().DriftIntervalOr(r.Logins.DriftInterval); drift > 0 {
+		return max(drift, checkInterval)
+	}
+	poll, ok := meta.GetPollInterval(config)
+	if !ok {
+		poll = r.PollInterval
+	}
+	return managed.PollAfter(time.Now(), poll, 0)
+}
+
 func (r *reconciler) check(ctx context.Context, w requeue.Waiter, config connection.Config) error {
 	if err := login.CheckSelectors(config); err != nil {
 		return err
@@ -118,11 +129,11 @@ func (r *reconciler) check(ctx context.Context, w requeue.Waiter, config connect
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*postgres.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, postgres.LoginTimeout+postgres.Patience)
 	defer cancel()
 	info, err := r.Servers.Check(ctx, l.Source, l.Settings)
 	if err == nil {
-		*config.Server() = connection.ServerStatus{ServerVersion: info.Version, Superuser: &info.Superuser}
+		*config.Server() = connection.ServerStatus{ServerVersion: info.Version, Superuser: &info.Superuser, Service: info.Service.Name, Pooled: info.Pooled}
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
@@ -38,7 +37,7 @@ func (s *scan) run(ctx context.Context) (reached bool, err error) {
 	var open map[string]bool
 	var locked []string
 	own := s.login.Database
-	err = s.visit(ctx, own, func(conn *pgx.Conn) error {
+	err = s.visit(ctx, own, func(conn postgres.Querier) error {
 		err := conn.QueryRow(ctx, `
 			SELECT pg_postmaster_start_time() || ' ' || pg_current_snapshot(),
 			       (SELECT json_object_agg(datname, datallowconn AND has_database_privilege(oid, 'CONNECT')) FROM pg_database),
@@ -58,21 +57,16 @@ func (s *scan) run(ctx context.Context) (reached bool, err error) {
 			s.allChanged(entries)
 		} else if !slices.Contains(locked, database) {
 			visits.Go(func() error {
-				return s.visit(ctx, database, func(conn *pgx.Conn) error { return s.compare(ctx, conn, entries) })
+				return s.visit(ctx, database, func(conn postgres.Querier) error { return s.compare(ctx, conn, entries) })
 			})
 		}
 	}
 	return reached, cmp.Or(err, visits.Wait())
 }
 
-func (s *scan) visit(ctx context.Context, database string, fn func(*pgx.Conn) error) error {
-	return s.servers.Visit(ctx, s.login.Source, s.login.Settings, database, func(conn *pgx.Conn) error {
-		// Waiting behind someone's lock on a catalog would keep the database from being dropped or copied.
-		if _, err := conn.Exec(ctx, "SET lock_timeout = '1s'; SET statement_timeout = '3s'"); err != nil {
-			return err
-		}
-		return fn(conn)
-	})
+func (s *scan) visit(ctx context.Context, database string, fn func(postgres.Querier) error) error {
+	// Waiting behind someone's lock on a catalog would keep the database from being dropped or copied.
+	return s.servers.Visit(ctx, s.login.Source, s.login.Settings, database, postgres.Waits{Lock: time.Second, Statement: 3 * time.Second}, fn)
 }
 
 // notDue reports whether the entry rests, or nothing was written on the server since its last scan.
@@ -82,7 +76,7 @@ func (s *scan) notDue(e *entry) bool {
 	return e.snapshot == s.snapshot || time.Now().Before(e.restsUntil)
 }
 
-func (s *scan) compare(ctx context.Context, conn *pgx.Conn, entries []*entry) (failed error) {
+func (s *scan) compare(ctx context.Context, conn postgres.Querier, entries []*entry) (failed error) {
 	for query, entries := range groupBy(entries, func(e *entry) string { return e.Probe.Query }) {
 		probes := make([]drift.Probe, len(entries))
 		for i, e := range entries {

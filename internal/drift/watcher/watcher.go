@@ -22,13 +22,19 @@ import (
 
 const (
 	scanTimeout = time.Minute
-	// restAfterFailure, in intervals, keeps a wrong password from filling the server's log.
+	// restAfterFailure, in intervals, spares a server that does not answer.
 	restAfterFailure = 2
 )
 
+// A Config is one whose server is scanned, and how often.
+type Config struct {
+	Key      requeue.Key
+	Interval time.Duration
+}
+
 type entry struct {
 	drift.Sighting
-	config requeue.Key
+	config Config
 	uid    types.UID
 	// snapshot is the server's at the last scan that covered the entry.
 	snapshot   string
@@ -39,22 +45,25 @@ type entry struct {
 
 // A Watcher scans each server on its own, so that a slow one delays no other.
 type Watcher struct {
-	interval time.Duration
-	servers  *postgres.Servers
-	logins   login.Resolver
-	waiters  *requeue.Registry
-	scans    *prometheus.CounterVec
+	servers *postgres.Servers
+	logins  login.Resolver
+	waiters *requeue.Registry
+	scans   *prometheus.CounterVec
 
 	mu      sync.Mutex
 	entries map[types.UID]*entry
+	// intervals counts the entries that have each one, and added tells Start of a new interval.
+	intervals map[time.Duration]int
+	added     chan struct{}
 	// busy has the settings, as JSON, whose scan is running.
 	busy sync.Map
 }
 
-// New returns a watcher, which is off for an interval of 0.
-func New(interval time.Duration, servers *postgres.Servers, logins login.Resolver, waiters *requeue.Registry) *Watcher {
+// New returns a watcher that watches nothing yet.
+func New(servers *postgres.Servers, logins login.Resolver, waiters *requeue.Registry) *Watcher {
 	return &Watcher{
-		interval: interval, servers: servers, logins: logins, waiters: waiters, entries: map[types.UID]*entry{},
+		servers: servers, logins: logins, waiters: waiters, entries: map[types.UID]*entry{},
+		intervals: map[time.Duration]int{}, added: make(chan struct{}, 1),
 		scans: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "drift_scans_total", Help: "Scans of a server's catalog."}, []string{"result"}),
 	}
 }
@@ -62,24 +71,33 @@ func New(interval time.Duration, servers *postgres.Servers, logins login.Resolve
 // Collector is the watcher's metric, whose name lacks a prefix.
 func (w *Watcher) Collector() prometheus.Collector { return w.scans }
 
-// On reports whether sightings are of any use.
-func (w *Watcher) On() bool { return w.interval > 0 }
-
 // Key fires when a resource's object has changed.
 func Key(uid types.UID) requeue.Key { return requeue.Key{Kind: "drift", Name: string(uid)} }
 
 // Watch fires the resource's Key, once, when the object differs from the sighting.
-// The config reaches its server. Without a sighting, Watch is Forget.
-func (w *Watcher) Watch(uid types.UID, config requeue.Key, s *drift.Sighting) {
+// The config reaches its server. Without a sighting or an interval, Watch is Forget.
+func (w *Watcher) Watch(uid types.UID, config Config, s *drift.Sighting) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if delete(w.entries, uid); s != nil {
-		w.entries[uid] = &entry{Sighting: *s, config: config, uid: uid}
+	if old := w.entries[uid]; old != nil {
+		if w.intervals[old.config.Interval]--; w.intervals[old.config.Interval] == 0 {
+			delete(w.intervals, old.config.Interval)
+		}
+	}
+	if delete(w.entries, uid); s == nil || config.Interval == 0 {
+		return
+	}
+	w.entries[uid] = &entry{Sighting: *s, config: config, uid: uid}
+	if w.intervals[config.Interval]++; w.intervals[config.Interval] == 1 {
+		select {
+		case w.added <- struct{}{}:
+		default:
+		}
 	}
 }
 
 // Forget stops watching a resource's object.
-func (w *Watcher) Forget(uid types.UID) { w.Watch(uid, requeue.Key{}, nil) }
+func (w *Watcher) Forget(uid types.UID) { w.Watch(uid, Config{}, nil) }
 
 // Drifted reports whether a change has woken the resource, and it has not looked since.
 func (w *Watcher) Drifted(uid types.UID) bool {
@@ -98,18 +116,19 @@ func (w *Watcher) changed(e *entry) {
 	}
 }
 
-// Start scans until ctx ends.
+// Start scans until ctx ends. Scans fall on multiples of their interval, so that configs can share them.
 func (w *Watcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	// Without an interval there is never a tick.
-	for tick := time.Tick(w.interval); ; {
+	for last := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-tick:
+		case <-w.added:
+		case <-time.After(time.Until(w.next(last))):
 		}
-		for key, s := range w.plan(ctx) {
+		now := time.Now()
+		for key, s := range w.plan(ctx, last, now) {
 			if _, busy := w.busy.LoadOrStore(key, nil); !busy {
 				running.Go(func() {
 					defer w.busy.Delete(key)
@@ -117,17 +136,33 @@ func (w *Watcher) Start(ctx context.Context) error {
 				})
 			}
 		}
+		last = now
 	}
 }
 
-// plan makes one scan of the configs that have equal settings.
-func (w *Watcher) plan(ctx context.Context) map[string]*scan {
+// next is when the first scan after a time is due.
+func (w *Watcher) next(after time.Time) time.Time {
 	w.mu.Lock()
-	entries := slices.DeleteFunc(slices.Collect(maps.Values(w.entries)), func(e *entry) bool { return e.drifted })
+	defer w.mu.Unlock()
+	first := after.Add(time.Hour)
+	for interval := range w.intervals {
+		if due := after.Truncate(interval).Add(interval); due.Before(first) {
+			first = due
+		}
+	}
+	return first
+}
+
+// plan makes one scan of the configs that have equal settings, and have become due between two times.
+func (w *Watcher) plan(ctx context.Context, last, now time.Time) map[string]*scan {
+	w.mu.Lock()
+	entries := slices.DeleteFunc(slices.Collect(maps.Values(w.entries)), func(e *entry) bool {
+		return e.drifted || now.Truncate(e.config.Interval).Equal(last.Truncate(e.config.Interval))
+	})
 	w.mu.Unlock()
 
 	scans := map[string]*scan{}
-	for config, entries := range groupBy(entries, func(e *entry) requeue.Key { return e.config }) {
+	for config, entries := range groupBy(entries, func(e *entry) requeue.Key { return e.config.Key }) {
 		l, err := w.logins.LoginOf(ctx, config)
 		if err != nil {
 			continue // The config's status has the error.
@@ -154,7 +189,7 @@ func (w *Watcher) run(ctx context.Context, s *scan) {
 	if !reached {
 		select {
 		case <-ctx.Done():
-		case <-time.After(restAfterFailure * w.interval):
+		case <-time.After(min(restAfterFailure*s.login.DriftInterval, scanTimeout)):
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/service"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
@@ -49,14 +49,14 @@ var Definition = object.Definition[Database, Facts]{
 		return object.Place{Locks: append(object.InDatabase(d.Name).Locks, "databases")}
 	},
 	System: func(s *postgres.Session, d Database) bool {
-		return names.SystemDatabase(d.Name) || tenancy.Reserved(d.Name) || s != nil && d.Name == s.Settings().Database
+		return service.ReservesDatabase(d.Name) || tenancy.Reserved(d.Name) || s != nil && d.Name == s.Settings().Database
 	},
 	Touches:    touches,
 	Read:       Read,
 	Watch:      func(_ postgres.Info, d Database) drift.Probe { return table.Probe(d.Name) },
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
-	Explain:    explain,
+	Needs:      needs,
 }
 
 func touches(d Database) tenancy.Touches {

@@ -17,25 +17,48 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if err := cmp.Or(got.Facts.Denied, inUse(want.Object, got)); err != nil {
 		return object.Plan{}, err
 	}
+	steps := []object.Step{endParked(want.Object, got)}
 	if got.Exists {
-		return object.Steps(update(want.Object, got)...), nil
+		return object.Steps(append(steps, append(update(want.Object, got), openPublic(got))...)...), nil
 	}
 	made := want.Object
 	made.Settings = nil
-	var steps []object.Step
 	if want.Tenant.Shared {
 		made.IsTemplate = false
-		steps = createMarked(want, got)
+		steps = append(steps, createMarked(want, got)...)
 	} else {
-		if got.Server.IAM {
-			made.Owner = "" // See update.
+		if ownerBySQL(got.Server) {
+			made.Owner = ""
 		}
-		steps = []object.Step{object.TerraformCreate(made)}
+		config := made
+		if got.Facts.FromTemplate1 {
+			config.Template = "template1"
+		}
+		steps = append(steps, object.TerraformCreate(config))
 	}
 	made.Owner = cmp.Or(made.Owner, got.Server.Admin)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
-	return object.Steps(append(steps, update(want.Object, got)...)...), nil
+	plan := object.Steps(append(steps, update(want.Object, got)...)...)
+	plan.Resumes = needsOpening(got.Server, want.Object)
+	return plan, nil
 }
+
+// endParked ends the admin's sessions that a pooler keeps on a database that is to be copied or moved.
+func endParked(d Database, got Got) object.Step {
+	busy := d.Template
+	if got.Exists {
+		busy = d.Name
+	}
+	if !got.Server.Pooled || busy == "" || got.Exists && !got.Changes.Has("tablespace_name") {
+		return object.Step{}
+	}
+	return object.SQL(object.Assist, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity a WHERE datname = `+postgres.Literal(busy)+
+		` AND usename = session_user AND state = 'idle' AND `+postgres.Parked)
+}
+
+// ownerBySQL is set where Terraform must not be told the owner. It joins that role outside any transaction, which
+// locks the admin out if the role logs in by IAM. And meanwhile it holds a second session, which a pooler may not have.
+func ownerBySQL(server postgres.Info) bool { return server.IAM || server.Pooled }
 
 // inUse refuses a copy or a move that is bound to fail. PostgreSQL would hold
 // up all logins to the database for 5 s before it says so.
@@ -59,7 +82,7 @@ func createMarked(want Want, got Got) []object.Step {
 	makeDraft := object.TerraformCreate(draft)
 	makeDraft.Action, makeDraft.Undo = object.Assist, []string{dropDraft(want)}
 
-	sql := []string{alter(draft) + " RENAME TO " + postgres.Ident(d.Name), want.Tenant.MarkDatabase(d.Name)}
+	sql := []string{alter(draft) + " RENAME TO " + postgres.Ident(d.Name), want.Tenant.MarkDatabase(got.Server.Admin, d.Name)}
 	if want.Tenant.Confined {
 		sql = append(sql, "REVOKE ALL ON DATABASE "+postgres.Ident(d.Name)+" FROM PUBLIC")
 	}
@@ -82,15 +105,14 @@ func dropDraft(want Want) string {
 	return "DROP DATABASE IF EXISTS " + postgres.Ident(want.Tenant.Draft(want.Object.Name)) + " WITH (FORCE)"
 }
 
-// update uses only SQL on a server with rds_iam. Terraform joins a new owner
-// outside any transaction, which locks the admin out if that owner is a member.
 func update(want Database, got Got) []object.Step {
 	var first object.Step
 	var clauses []string
 	added := []string{"settings", shared.Mark}
+	got.Changes = got.Changes.Except(publicSchema)
 	rest := got.Changes.Only(added...)
 	switch known := got.Changes.Except(added...); {
-	case got.Server.IAM:
+	case ownerBySQL(got.Server):
 		// A move cannot share a transaction.
 		move := map[string]string{"tablespace_name": "SET TABLESPACE " + postgres.Ident(want.Tablespace)}
 		first = object.SQL(object.Update, known.Clauses(alter(want), move)...).Making(known.Only("tablespace_name"))
@@ -127,18 +149,36 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 		// can run. So the admin takes the database over. Handing it back would also
 		// hand over the admin's own privileges on it, so those are granted again.
 		prepare.Borrow, doomed.Owner = []string{d.Owner}, got.Server.Admin
-		prepare.SQL = append(prepare.SQL, alter(d)+" OWNER TO CURRENT_USER")
+		prepare.SQL = append(prepare.SQL, alter(d)+" OWNER TO "+postgres.Ident(got.Server.Admin))
 		prepare.Undo = slices.Concat(prepare.Undo, []string{alter(d) + " OWNER TO " + postgres.Ident(d.Owner)}, got.Facts.Regrants)
 	}
 	prepare.Changes = object.Diff(doomed, d)
 	return object.Steps(prepare, object.SQL(object.Delete, "DROP DATABASE "+postgres.Ident(d.Name)+" WITH (FORCE)")), nil
 }
 
-func explain(want Want, got Got, err error) error {
-	if want.Deleting && got.Exists && postgres.Denied(err) {
-		return fault.PermissionDenied.Errorf("%w (to end other roles' connections: GRANT pg_signal_backend TO %s)", postgres.Classify(err), postgres.Ident(got.Server.Admin))
-	}
-	return err
-}
-
 func alter(d Database) string { return "ALTER DATABASE " + postgres.Ident(d.Name) }
+
+func needs(want Want, got Got) postgres.Needs {
+	d, server := want.Object, got.Server
+	if want.Deleting {
+		return append(server.NeedsRightsOf(got.Object.Owner).If(!got.Facts.OwnerBarred), postgres.Need{
+			Met:       "NOT EXISTS (SELECT FROM pg_stat_activity JOIN pg_roles r ON r.oid = usesysid WHERE rolsuper AND datname = " + postgres.Literal(d.Name) + ")",
+			Otherwise: "a superuser is connected to the database, and the admin cannot end that session; it is dropped once the session has ended",
+		}, postgres.Need{
+			Met: `pg_has_role('pg_signal_backend', 'USAGE')`, Otherwise: "to end other roles' connections, run GRANT pg_signal_backend TO " + postgres.Ident(server.Admin),
+		})
+	}
+	var had Database
+	if got.Exists {
+		had = got.Object
+	}
+	copies := postgres.Needs{{
+		Met:       "SELECT datistemplate OR pg_has_role(datdba, 'USAGE') FROM pg_database WHERE datname = " + postgres.Literal(d.Template),
+		Otherwise: "the admin may copy only a template, or a database whose owner's rights it has; set isTemplate on " + postgres.Ident(d.Template),
+	}}
+	return slices.Concat(
+		server.NeedsAttribute("CREATEDB").If(!got.Exists || got.Changes.Has("owner")),
+		copies.If(!got.Exists),
+		server.NeedsPrivilege("CREATE", "TABLESPACE", d.Tablespace).If(d.Tablespace != had.Tablespace && d.Tablespace != "pg_default"),
+		d.Settings.Needs(server, had.Settings))
+}

@@ -26,6 +26,9 @@ type Facts struct {
 	Draft  bool
 	Denied error
 
+	// FromTemplate1 and ClosedPublic are about the schema public of a new database.
+	FromTemplate1, ClosedPublic bool
+
 	// Users are the sessions on the template to copy, or on a database that is to move.
 	Users []string
 
@@ -55,6 +58,10 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		if got.Facts.Users, err = users(ctx, s, spec.Name); err != nil {
 			return err
 		}
+	}
+
+	if err := readPublic(ctx, s, want, got); err != nil {
+		return err
 	}
 
 	// Where the server means the same as the spec, report the spec's spelling.
@@ -99,7 +106,8 @@ func readAbsent(ctx context.Context, s *postgres.Session, want Want, facts *Fact
 		}
 	}
 	if !want.Tenant.Shared && !want.Deleting {
-		return nil
+		facts.FromTemplate1, err = suitsTemplate1(ctx, s, want.Object)
+		return err
 	}
 	if facts.Draft, err = object.Exists(ctx, s, "Database", want.Tenant.Draft(want.Object.Name)); err != nil || want.Deleting {
 		return err
@@ -117,16 +125,16 @@ func readDoomed(ctx context.Context, s *postgres.Session, d Database, facts *Fac
 		return err
 	}
 	facts.Regrants, err = s.Strings(ctx, `
-		SELECT format('GRANT %s ON DATABASE %I TO CURRENT_USER', privilege_type, datname) || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
+		SELECT format('GRANT %s ON DATABASE %I TO %I', privilege_type, datname, current_user) || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END
 		FROM pg_database, aclexplode(nullif(datacl, '{}')) WHERE datname = $1 AND pg_get_userbyid(grantee) = current_user`, d.Name)
 	return err
 }
 
 // users names what keeps a database from being copied or moved. PostgreSQL ends
-// autovacuum itself, and our own connections to another database close in a moment.
+// autovacuum itself, and our own connections to another database close in a moment, or by endParked.
 func users(ctx context.Context, s *postgres.Session, database string) ([]string, error) {
 	return s.Strings(ctx, `
 		SELECT `+postgres.Described+` FROM pg_stat_activity a WHERE datname = $1 AND usename IS NOT NULL AND pid <> pg_backend_pid()
-		AND (datname = current_database() OR (application_name, usename) <> ($2, session_user))
-		UNION SELECT 'a prepared transaction' FROM pg_prepared_xacts WHERE database = $1 ORDER BY 1 LIMIT 3`, database, postgres.ApplicationName)
+		AND (datname = current_database() OR usename <> session_user OR (application_name = $2 OR $3 AND `+postgres.Parked+`) IS NOT TRUE)
+		UNION SELECT 'a prepared transaction' FROM pg_prepared_xacts WHERE database = $1 ORDER BY 1 LIMIT 3`, database, postgres.ApplicationName, s.Pooled)
 }

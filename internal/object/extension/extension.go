@@ -3,6 +3,7 @@ package extension
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -28,6 +29,7 @@ func (e Extension) ID() string { return e.Database + "." + e.Name }
 
 // Facts are what a plan needs beside the extension.
 type Facts struct {
+	Owner string `sql:"pg_get_userbyid(extowner)"`
 	// FixedSchema is set if the extension chooses its own schema. It is read only when needed.
 	FixedSchema bool
 }
@@ -51,6 +53,7 @@ var Definition = object.Definition[Extension, Facts]{
 	Read:  Read,
 	Watch: func(_ postgres.Info, e Extension) drift.Probe { return table.Probe(e.Name) },
 	Plan:  Plan,
+	Needs: needs,
 	Explain: func(_ Want, _ Got, err error) error {
 		// A managed service refuses an extension this way until it is on the service's list.
 		if postgres.Code(err) == "0A000" && fault.ReasonOf(postgres.Classify(err)) == fault.InvalidInput {
@@ -84,4 +87,15 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	plan, err := object.PlanByTerraform(want, got)
 	plan.Steps[0].Terraform.UsersPath = !want.Tenant.Shared // It says which schema is the default.
 	return plan, err
+}
+
+func needs(want Want, got Got) postgres.Needs {
+	trusted := postgres.Need{
+		Met:       "SELECT bool_or(trusted OR NOT superuser) FROM pg_available_extension_versions WHERE name = " + postgres.Literal(want.Object.Name),
+		Otherwise: "only a superuser may install this extension; use a config whose admin is one",
+	}
+	if s := got.Server.Service; s.Managed() {
+		trusted.Otherwise = fmt.Sprintf("%s lets only members of %s install this extension, and only if it is on the service's list", s.Name, s.Admins)
+	}
+	return append(postgres.Needs{trusted}.If(!want.Deleting), got.Server.NeedsRightsOf(got.Facts.Owner)...)
 }

@@ -41,7 +41,10 @@ var Definition = object.Definition[ForeignServer, Facts]{
 	Touches: func(s ForeignServer) tenancy.Touches {
 		return tenancy.Listed("ForeignServer").In("database", tenancy.Database, s.Database)
 	},
-	Read:  Read,
+	Read: Read,
+	Needs: func(want object.Want[ForeignServer], got object.Got[ForeignServer, Facts]) postgres.Needs {
+		return got.Server.NeedsPrivilege("USAGE", "FOREIGN DATA WRAPPER", want.Object.Wrapper).If(!got.Exists)
+	},
 	Watch: func(_ postgres.Info, s ForeignServer) drift.Probe { return table.Probe(s.Name) },
 }
 

@@ -69,6 +69,7 @@ var Definition = object.Definition[Function, Facts]{
 	Watch:      func(_ postgres.Info, f Function) drift.Probe { return table.Probe(f.Schema, f.Name) },
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Needs:      needs,
 }
 
 // inputs are the argument types that identify the function.

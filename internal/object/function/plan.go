@@ -71,3 +71,13 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	}
 	return object.Steps(object.SQL(object.Delete, statement)), nil
 }
+
+func needs(want Want, got Got) postgres.Needs {
+	f, server := want.Object, got.Server
+	trusted := postgres.Needs{{
+		Met:       "SELECT lanpltrusted FROM pg_language WHERE lanname = " + postgres.Literal(f.Language),
+		Otherwise: "only a superuser may use the untrusted language " + f.Language,
+	}}
+	toWrite := slices.Concat(trusted, server.NeedsPrivilege("USAGE", "LANGUAGE", f.Language), server.NeedsPrivilege("CREATE", "SCHEMA", f.Schema))
+	return append(server.NeedsRightsOf(got.Facts.Owner), toWrite.If(!want.Deleting)...)
+}

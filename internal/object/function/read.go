@@ -13,6 +13,7 @@ import (
 type Facts struct {
 	// Signature names the function in SQL.
 	Signature string `sql:"p.oid::regprocedure::text"`
+	Owner     string `sql:"pg_get_userbyid(proowner)"`
 	// Clauses and Settings are what the function has and no field describes.
 	Clauses  string   `sql:"clauses"`
 	Settings []string `sql:"proconfig"`

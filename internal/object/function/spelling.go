@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -28,7 +26,7 @@ func (s *sameness) compare(a, b string, query func(string) (string, []any)) bool
 		return a == b
 	}
 	var results [2]string
-	err := routine.WithUserNames(s.ctx, s.session, s.schema, func(tx pgx.Tx) error {
+	err := routine.WithUserNames(s.ctx, s.session, s.schema, func(tx postgres.Querier) error {
 		for i, spelling := range []string{a, b} {
 			sql, args := query(spelling)
 			if err := tx.QueryRow(s.ctx, sql, args...).Scan(&results[i]); err != nil {

@@ -60,7 +60,7 @@ func (g Grant) batches(edits []edit, around Surroundings, action object.Action) 
 		for batch := range slices.Chunk(lots[l], batchSize) {
 			step := describe(batch, action)
 			step.As, step.SQL = l.grantor, append(g.statements(batch), g.regrants(batch, around)...)
-			step.Lock = object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == Maintenance}
+			step.Borrow, step.Lock = []string{l.owner}, object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == Maintenance}
 			steps = append(steps, step)
 		}
 	}

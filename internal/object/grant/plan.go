@@ -35,7 +35,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		action = object.Update
 	}
 	plan := g.plan(edits, want, got, action)
-	if !g.guarded(want) && g.suitsTerraform(found, edits) {
+	if !g.guarded(want) && g.suitsTerraform(got.Facts, edits) {
 		plan.Steps = []object.Step{describe(edits, action)}
 		plan.Steps[0].Terraform = g.terraformCall()
 	}
@@ -61,7 +61,7 @@ func (g Grant) withoutPrivileges() Grant {
 }
 
 // suitsTerraform reports whether one transaction that revokes all and grants again does just the edits, and does no harm.
-func (g Grant) suitsTerraform(found Survey, edits []edit) bool {
+func (g Grant) suitsTerraform(found Facts, edits []edit) bool {
 	// It cannot lock a table, so a migration that met its transaction would fail.
 	if g.on(syntax.OnTable, syntax.OnColumn) || len(edits) == 0 || len(found.Targets) > batchSize {
 		return false
@@ -74,7 +74,7 @@ func (g Grant) suitsTerraform(found Survey, edits []edit) bool {
 	// It pastes whatever follows a parenthesis into its statement.
 	pasted := func(entry string) bool { return strings.Contains(entry, "(") }
 	return !slices.ContainsFunc(found.Targets, unsafe) && !slices.ContainsFunc(g.Objects, pasted) &&
-		len(found.Missing)+len(found.Ambiguous) == 0 && !found.Partial
+		len(found.Missing)+len(found.Ambiguous) == 0 && !found.Partial && !found.Strangers
 }
 
 // plan makes the edits in SQL.
@@ -101,7 +101,7 @@ func (g Grant) guarded(want Want) bool {
 func PlanDelete(want Want, got Got) (object.Plan, error) {
 	g, edits := want.Object, revocations(want, got)
 	plan := g.plan(edits, want, got, object.Delete)
-	if len(want.Keep) == 0 && g.suitsTerraform(got.Facts.Survey, edits) {
+	if len(want.Keep) == 0 && g.suitsTerraform(got.Facts, edits) {
 		plan.Steps = []object.Step{describe(edits, object.Delete)}
 		plan.Steps[0].Terraform = object.TerraformDestroy(g.withoutPrivileges()).Terraform
 	}
@@ -131,5 +131,7 @@ func explain(want Want, got Got, err error) error {
 	if !errors.Is(err, object.ErrNoEffect) {
 		return err
 	}
-	return fault.PermissionDenied.Errorf("%s had no effect; make the admin a member of the object's owner", want.Object.statements(revocations(want, got)[:1])[0])
+	first := revocations(want, got)[:1]
+	return fault.PermissionDenied.Errorf("%s had no effect; the admin needs the rights of the object's owner, role %s",
+		want.Object.statements(first)[0], postgres.Ident(first[0].Owner))
 }

@@ -43,8 +43,12 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if facts.Kept, err = readKept(ctx, s, want); err != nil {
 		return err
 	}
-	if g.compare(got); g.on(syntax.OnTable, syntax.OnColumn) && (want.Deleting || len(got.Changes) > 0) {
+	switch g.compare(got); {
+	case !want.Deleting && len(got.Changes) == 0:
+	case g.on(syntax.OnTable, syntax.OnColumn):
 		facts.Surroundings, err = readSurroundings(ctx, s, want, facts.Survey)
+	case g.Schema != "" && !s.Superuser:
+		facts.Strangers, err = s.Exists(ctx, strangers, g.Schema)
 	}
 	return err
 }
@@ -69,7 +73,7 @@ func readKept(ctx context.Context, s *postgres.Session, want Want) (map[string][
 // compare says from the survey whether the Grant exists, and how it differs.
 func (g Grant) compare(got *Got) {
 	found := got.Facts.Survey
-	holds := slices.ContainsFunc(found.Targets, func(t Target) bool { return len(g.share(got.Server, t.Holding).Held) > 0 })
+	holds := slices.ContainsFunc(found.Targets, func(t Target) bool { return len(g.share(got.Server, g.effective(got.Server, t)).Held) > 0 })
 	// A Grant that gives nothing, or has nothing to give it on, exists without a trace.
 	got.Exists = holds || len(g.Privileges) == 0 || len(found.Targets)+len(found.Missing) == 0
 	if len(found.Missing)+len(found.Ambiguous) > 0 {
@@ -102,7 +106,7 @@ func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
 		add("", t.Holding, t.ToAtLeast(want)) // No Grant takes away what an owner has by owning.
 		return all
 	}
-	c := g.share(server, t.Holding).To(want, g.WithGrantOption)
+	c := g.share(server, g.effective(server, t)).To(want, g.WithGrantOption)
 	add("", t.Holding, c.Gives())
 	add("", t.Holding, c.Takes())
 	others := acl.ByGrantor(t.Others)
@@ -110,6 +114,14 @@ func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
 		add(grantor, others[grantor], g.share(server, others[grantor]).To(want, g.WithGrantOption).Takes())
 	}
 	return all
+}
+
+// effective adds to the role's holding what it should have, and has through PUBLIC.
+func (g Grant) effective(server postgres.Info, t Target) acl.Holding {
+	if want := g.SpelledOut(server); len(t.Open) > 0 {
+		t.Held = names.Set(slices.Concat(t.Held, names.Without(want, names.Without(want, t.Open))))
+	}
+	return t.Holding
 }
 
 // share is the part of a holding that g answers for. Grants on one column may

@@ -10,14 +10,22 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 )
 
-// Surroundings are what a change to tables must take care of.
+// Surroundings are what a change must take care of.
 type Surroundings struct {
 	// Held says who is working on a table now, by its OID.
 	Held map[uint32]Holder
 	// Columns are what other Grants have given the role on a table's columns.
 	// PostgreSQL revokes those along with the table's own privilege.
 	Columns map[uint32][]ColumnGrant
+	// Strangers is set if the admin is no member of the owner of the schema, or of one of its tables.
+	// Terraform joins them all for a Grant on anything in the schema, and fails if it may not.
+	Strangers bool
 }
+
+const strangers = `
+	SELECT FROM pg_namespace n, LATERAL (SELECT nspowner UNION SELECT relowner FROM pg_class WHERE relnamespace = n.oid AND relkind IN ('r', 'p')) owners (owner)
+	WHERE nspname = $1 AND owner NOT IN (SELECT oid FROM pg_roles WHERE rolsuper OR rolname IN (current_user, 'pg_database_owner'))
+	AND owner NOT IN (SELECT roleid FROM pg_auth_members m WHERE pg_get_userbyid(member) = current_user AND to_jsonb(m)->>'set_option' IS DISTINCT FROM 'false')`
 
 // A Holder is what has a lock on a table that conflicts with ours.
 type Holder int

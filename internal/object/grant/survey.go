@@ -26,6 +26,8 @@ type Target struct {
 	Lockable bool
 	// OutOfReach is set for an object that came with something else, and that the admin cannot grant on.
 	OutOfReach bool
+	// Open is what PUBLIC has on a schema public that the admin cannot grant on, as on PostgreSQL 14.
+	Open []string
 }
 
 // Key tells the target from all others in its database.
@@ -69,6 +71,16 @@ func outOfReach(catalog, oid, owner string) string {
 		AND EXISTS (SELECT FROM pg_depend WHERE classid = '` + catalog + `'::regclass AND objid = ` + oid + ` AND deptype IN (` + brought + `)))`
 }
 
+// onPublic reports whether the Grant is content with what PUBLIC has, where the admin can do no more.
+func (g Grant) onPublic() bool {
+	return g.on(syntax.OnSchema) && g.Schema == "public" && g.Role != syntax.Public && !g.WithGrantOption
+}
+
+func openPrivileges(oid, owner, list string) string {
+	return `ARRAY(SELECT privilege_type FROM aclexplode(nullif(` + list + `, '{}')) WHERE grantee = 0
+		AND (SELECT rolsuper FROM pg_roles su WHERE su.oid = ` + owner + `) AND NOT has_schema_privilege(` + oid + `, privilege_type || ' WITH GRANT OPTION'))`
+}
+
 // A Survey is what the server has of a Grant's objects.
 type Survey struct {
 	Targets []Target
@@ -83,7 +95,7 @@ func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) 
 	if g.on(syntax.OnColumn) {
 		entries = g.Columns
 	}
-	unreachable, lockable, wanted := "false", "false", "name = ANY ($5::name[])"
+	unreachable, lockable, open, wanted := "false", "false", "NULL::text[]", "name = ANY ($5::name[])"
 	if len(entries) == 0 {
 		wanted = "cardinality($5::name[]) = 0" // One condition for both cases could use no index.
 	}
@@ -95,9 +107,11 @@ func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) 
 		unreachable = outOfReach("pg_proc", "t.oid", "owner")
 	case g.on(syntax.OnTable, syntax.OnSequence):
 		unreachable = outOfReach("pg_class", "t.oid", "owner")
+	case g.onPublic():
+		open = openPrivileges("t.oid", "owner", "acl")
 	}
 	rows, err := s.Query(ctx, `
-		SELECT held, grantable, others, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+lockable+`, `+unreachable+`
+		SELECT held, grantable, others, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+lockable+`, `+unreachable+`, `+open+`
 		FROM (SELECT $2::name AS database, (SELECT oid FROM pg_namespace WHERE nspname = $3) AS schema, $4::name[] AS objects) place,
 		LATERAL (`+targetQueries[g.ObjectType]+`) t (name, "on", "column", oid, owner, acl, fragile), `+acl.HoldingOf+`
 		WHERE `+wanted+` ORDER BY "on", name`, g.Role, g.Database, g.Schema, g.Objects, g.plainNames(entries))

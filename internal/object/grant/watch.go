@@ -53,6 +53,7 @@ var (
 		syntax.OnWrapper: ofPrivileges("fdwname", "fdwacl", "oid, fdwowner", `pg_foreign_data_wrapper WHERE true`),
 		syntax.OnServer:  ofPrivileges("srvname", "srvacl", "oid, srvowner", `pg_foreign_server WHERE true`),
 	}
+	publicProbe  = probes[syntax.OnSchema] + " UNION ALL " + drift.Query(openPrivileges("n.oid", "nspowner", "nspacl"), `JOIN pg_namespace n ON nspname = b`)
 	listedProbes = map[string]string{
 		syntax.OnTable: tables.listed(), syntax.OnSequence: sequences.listed(),
 		syntax.OnFunction: routines.listed(), syntax.OnProcedure: routines.listed(), syntax.OnRoutine: routines.listed(),
@@ -62,6 +63,8 @@ var (
 func watch(_ postgres.Info, g Grant) drift.Probe {
 	p := drift.Probe{Query: probes[g.ObjectType], Names: drift.Names(g.Role, g.Schema)}
 	switch {
+	case g.onPublic():
+		p.Query = publicProbe
 	case g.on(syntax.OnDatabase):
 		p.Names[1] = g.Database
 	case g.on(syntax.OnWrapper, syntax.OnServer):

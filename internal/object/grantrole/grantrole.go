@@ -62,7 +62,7 @@ var Definition = object.Definition[GrantRole, Facts]{
 	},
 	Read:       Read,
 	Watch:      func(_ postgres.Info, g GrantRole) drift.Probe { return table.Probe(g.Role, g.GrantRole) },
-	Explain:    explain,
+	Needs:      needs,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
 }
@@ -88,10 +88,8 @@ func grantsOf(want Want, got Got) grants {
 	return g
 }
 
-// own is the row that we write. Before PostgreSQL 16 there is only one.
-func (g grants) own(server postgres.Info) membership.Rows {
-	return g.counted.Where(func(r membership.Row) bool { return r.Grantor == g.ours || server.Major < 16 })
-}
+// own is the row that we write.
+func (g grants) own(server postgres.Info) membership.Rows { return g.counted.Own(server, g.ours) }
 
 // Read looks the membership up, by any grantor.
 func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {

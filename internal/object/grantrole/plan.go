@@ -2,14 +2,12 @@ package grantrole
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
 // Plan has Terraform grant a plain membership that is new. All else is SQL: Terraform
@@ -24,8 +22,8 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		return object.Steps(object.TerraformCreate(g)), nil
 	}
 	step := object.SQL(object.Create, rows.give(g, got)...)
-	if got.Server.IAM && len(step.SQL) > 0 {
-		step.Guard = membership.KeepAdminOut{Field: "grant_role", Member: g.Role}
+	if got.Server.IAM && len(step.SQL) > 0 || got.Server.AdminIAM {
+		step.Guard = g.guard()
 	}
 	if got.Exists {
 		taken := rows.take(g, got.Server)
@@ -36,6 +34,10 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		step = step.Making(got.Changes).Losing(len(taken) > 0)
 	}
 	return object.Steps(step), nil
+}
+
+func (g GrantRole) guard() object.Guard {
+	return membership.KeepAdminsLogin{Field: "grant_role", Member: g.Role}
 }
 
 // give writes our own row, if the membership or an option is lacking.
@@ -82,26 +84,19 @@ func (rows grants) take(g GrantRole, server postgres.Info) (sql []string) {
 // that, and leave the grants of other roles than the admin in place.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
 	switch rows := grantsOf(want, got); {
-	case got.Facts.Listed:
+	case got.Facts.Listed, got.Server.Service.Assigned(want.Object.GrantRole):
 		return object.Plan{}, nil
-	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted):
+	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted) && !got.Server.AdminIAM:
 		return object.DeleteByTerraform(want, got)
 	default:
-		return object.Steps(object.SQL(object.Delete, rows.counted.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)), nil
+		step := object.SQL(object.Delete, rows.counted.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)
+		if got.Server.AdminIAM {
+			step.Guard = want.Object.guard()
+		}
+		return object.Steps(step), nil
 	}
 }
 
-// explain names the other grantors, as the server's refusal may not.
-func explain(want Want, got Got, err error) error {
-	rows := grantsOf(want, got)
-	var others []string
-	for _, row := range rows.counted {
-		if !slices.Contains(rows.own(got.Server), row) {
-			others = append(others, row.Grantor)
-		}
-	}
-	if !postgres.Denied(err) || len(others) == 0 {
-		return err
-	}
-	return fmt.Errorf("the membership was granted by %s: %w", names.Few(others), postgres.Classify(err))
+func needs(want Want, got Got) postgres.Needs {
+	return append(got.Server.NeedsToAdminister(want.Object.GrantRole), grantsOf(want, got).counted.NeedsToRevoke(got.Server)...)
 }

@@ -34,7 +34,7 @@ func TestPlan(t *testing.T) {
 	plantest.Run(t, Plan, cases{
 		"Create":            {Want: plain, Plan: "create:\n" + `terraform create grant_role="g" role="r"`},
 		"CreateWithOptions": {Want: noInherit, Plan: "create:\n" + `GRANT "g" TO "r" WITH INHERIT false`},
-		"GuardedWithIAM":    {Want: admin, Server: plantest.IAM, Plan: "create (membership.KeepAdminOut):\n" + `GRANT "g" TO "r" WITH ADMIN OPTION`},
+		"GuardedWithIAM":    {Want: admin, Server: plantest.IAM, Plan: "create (membership.KeepAdminsLogin):\n" + `GRANT "g" TO "r" WITH ADMIN OPTION`},
 		"BesideTheCreators": {Want: admin, Server: root, Facts: by("root A"), Plan: "create:\n" + `GRANT "g" TO "r" GRANTED BY "r"`},
 		"GainTheOption": {Want: admin, Got: &noAdmin, Facts: by("boss S"),
 			Plan: "update with_admin_option:\n" + `GRANT "g" TO "r" WITH ADMIN OPTION, INHERIT false, SET true`},

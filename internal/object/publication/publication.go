@@ -73,6 +73,7 @@ var Definition = object.Definition[Publication, Facts]{
 	Read:       Read,
 	Watch:      watch,
 	Plan:       Plan,
+	Needs:      needs,
 	PlanDelete: PlanDelete,
 }
 

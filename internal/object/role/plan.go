@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -17,8 +16,8 @@ import (
 // Terraform would revoke all the role's memberships, and grant back only those
 // in roles, without their options.
 func Plan(want Want, got Got) (object.Plan, error) {
-	if want.Object.PasswordIsVerifier && want.Secret != nil {
-		if _, err := reveal(want.Object, want.Secret); err != nil {
+	if want.Secret != nil && (want.Object.PasswordIsVerifier || got.Server.PlainPasswords) {
+		if _, err := reveal(want.Object, got.Server, want.Secret); err != nil {
 			return object.Plan{}, err
 		}
 	}
@@ -33,15 +32,19 @@ func Plan(want Want, got Got) (object.Plan, error) {
 
 // create returns the first step, and the role as that leaves it.
 func create(want Want, server postgres.Info) (_ object.Step, made Role) {
-	if want.Tenant.Shared {
-		// Terraform cannot mark it in the same transaction, and without a mark its namespace would lose it.
-		statement := "CREATE ROLE " + ident(want.Object.Name)
+	// Terraform cannot mark it in the same transaction, and without a mark its namespace
+	// would lose it. And it mangles some passwords, though no verifier.
+	if want.Tenant.Shared || server.PlainPasswords && want.Secret != nil {
+		sql := []string{"CREATE ROLE " + ident(want.Object.Name)}
 		if want.Secret != nil {
-			statement += " PASSWORD " + object.Secret
+			sql[0] += " PASSWORD " + object.Secret
+		}
+		if want.Tenant.Shared {
+			sql = append(sql, want.Tenant.MarkRole(want.Object.Name))
 		}
 		made = defaults
 		made.Name, made.ValidUntil = want.Object.Name, "infinity"
-		return object.SQL(object.Create, statement, want.Tenant.MarkRole(made.Name)), made
+		return object.SQL(object.Create, sql...), made
 	}
 
 	made = want.Object
@@ -77,8 +80,8 @@ func update(want Role, got Got) object.Step {
 	if taken := append(turnedOff.Clauses(alter, want.clauses()), revokes...); got.Exists && len(taken) < len(sql) {
 		step.AtLeast = taken
 	}
-	if got.Server.IAM && len(added) > 0 {
-		step.Guard = membership.KeepAdminOut{Field: "roles", Member: want.Name}
+	if got.Server.IAM && len(added) > 0 || got.Server.AdminIAM && len(revokes) > 0 {
+		step.Guard = membership.KeepAdminsLogin{Field: "roles", Member: want.Name}
 	}
 	return step
 }
@@ -112,7 +115,7 @@ func followInherit(want Role, got Got) (sql []string) {
 		// Without either option, it would no longer count as the membership that the spec lists.
 		lastOption := !row.Set && slices.Contains(want.Roles, row.Role)
 		if row.Inherit != want.Inherit && !lastOption && (!want.Inherit || got.Object.restricted(row.Role).Inherit) {
-			sql = append(sql, fmt.Sprintf("GRANT %s TO %s WITH INHERIT %t GRANTED BY %s", ident(row.Role), ident(want.Name), want.Inherit, ident(row.Grantor)))
+			sql = append(sql, fmt.Sprintf("GRANT %s TO %s WITH INHERIT %t%s", ident(row.Role), ident(want.Name), want.Inherit, row.GrantedBy(got.Server)))
 		}
 	}
 	return sql
@@ -150,18 +153,12 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	if want.Object.SkipReassignOwned && len(got.Facts.Blockers) > 0 {
 		return object.Plan{}, inUse(got)
 	}
-	return object.DeleteByTerraform(want, got)
-}
-
-func explain(_ Want, got Got, err error) error {
-	if len(got.Facts.Blockers) > 0 && fault.ReasonOf(postgres.Classify(err)) == fault.InUse {
-		return fmt.Errorf("cannot reassign everything: %w", inUse(got))
+	if got.Exists && got.Server.AdminIAM && len(got.Facts.Blockers) == 0 {
+		// The admin may owe its login to this role.
+		guard := membership.KeepAdminsLogin{Field: "roles", Member: want.Object.Name}
+		return object.Steps(object.Step{Action: object.Delete, SQL: []string{"DROP ROLE " + ident(want.Object.Name)}, Guard: guard}), nil
 	}
-	return err
-}
-
-func inUse(got Got) error {
-	return fault.InUse.Errorf("role %s %s; delete or reassign these first", ident(got.Object.Name), strings.Join(got.Facts.Blockers, ", "))
+	return object.DeleteByTerraform(want, got)
 }
 
 func ident(name string) string { return postgres.Ident(name) }

@@ -40,7 +40,7 @@ func TestPlan(t *testing.T) {
 			ALTER ROLE "r" LOGIN`},
 		"MembershipsAreGuardedWithIAM": {Want: member, Server: plantest.IAM, Plan: `create:
 			terraform create connection_limit=-1 inherit=true name="r" ` + rest + `
-			update roles (membership.KeepAdminOut):
+			update roles (membership.KeepAdminsLogin):
 			GRANT "g" TO "r"`},
 		"OnlyWhatChanges": {Want: a(func(r *Role) { r.Login, r.ConnectionLimit = true, 3 }), Got: &login, Plan: `update connection_limit:
 			ALTER ROLE "r" CONNECTION LIMIT 3`},

@@ -77,8 +77,8 @@ const blockers = `
 	ORDER BY 1 LIMIT 10`
 
 // readMemberships finds the surplus: any membership that roles does not list or,
-// without roles, any that it once listed. One that another resource claims is
-// not surplus, and is hidden from a spec with roles so that it is no drift.
+// without roles, any that it once listed. One that another resource claims, or that the
+// service has assigned, is not surplus, and is hidden from a spec with roles so that it is no drift.
 func readMemberships(ctx context.Context, want Want, got *Got) error {
 	listed, held := want.Object.Roles, got.Facts.Memberships.Usable().Roles()
 	var others []string
@@ -89,7 +89,7 @@ func readMemberships(ctx context.Context, want Want, got *Got) error {
 		switch claimed, err := want.Claimed(ctx, object.Memberships.Whole(want.Object.Name, name)[0]); {
 		case err != nil:
 			return err
-		case !claimed:
+		case !claimed && !got.Server.Service.Assigned(name):
 			got.Facts.Surplus = append(got.Facts.Surplus, name)
 			got.Differs("roles")
 		case listed != nil:
@@ -130,20 +130,27 @@ func (r Role) restricted(role string) membership.Options {
 // hasPassword uses the best evidence that the admin can get: the stored
 // verifier, else a login, else the record of what was applied.
 func hasPassword(ctx context.Context, s *postgres.Session, want Want, mayLogIn bool) (bool, error) {
-	if want.Secret == nil || want.Applied == object.JustWritten {
+	name, tested := want.Object.Name, !s.Superuser && !want.Object.PasswordIsVerifier
+	if want.Secret == nil {
+		return true, nil
+	}
+	if want.Applied == object.JustWritten {
+		if tested {
+			s.NoteWritten(ctx, name, want.Secret, mayLogIn)
+		}
 		return true, nil
 	}
 	if s.Superuser {
 		// If the role has just been dropped, this finds no password.
-		stored, err := s.Strings(ctx, `SELECT rolpassword FROM pg_authid WHERE rolname = $1 AND rolpassword IS NOT NULL`, want.Object.Name)
+		stored, err := s.Strings(ctx, `SELECT rolpassword FROM pg_authid WHERE rolname = $1 AND rolpassword IS NOT NULL`, name)
 		if verifier, ok := postgres.AsVerifier(want.Secret); want.Object.PasswordIsVerifier {
 			return ok && slices.Contains(stored, verifier), err
 		}
 		return len(stored) > 0 && postgres.Verifies(stored[0], want.Secret), err
 	}
-	// An expired password fails just as a wrong one does.
-	if mayLogIn && !want.Object.PasswordIsVerifier {
-		if ok, known := s.TryLogin(ctx, want.Object.Name, want.Secret); known {
+	// A new password is bound to fail, and an expired one fails just as a wrong one does.
+	if isNew := want.Applied == object.Superseded && !s.HasSeen(name, want.Secret); tested && mayLogIn && !isNew {
+		if ok, certain := s.TryLogin(ctx, name, want.Secret); certain {
 			return ok, nil
 		}
 	}

@@ -2,10 +2,12 @@
 package role
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
@@ -13,6 +15,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/service"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
@@ -74,6 +77,7 @@ var Definition = object.Definition[Role, Facts]{
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
 	Reveal:     reveal,
+	Needs:      needs,
 	Explain:    explain,
 }
 
@@ -85,20 +89,28 @@ func covers(r Role) []object.Cover {
 	return all
 }
 
-// reveal gives a verifier. Terraform would mangle some passwords, and the rest would end up in the server's log.
-func reveal(r Role, secret []byte) (string, error) {
-	if !r.PasswordIsVerifier {
-		return postgres.Verifier(secret)
-	}
-	if verifier, ok := postgres.AsVerifier(secret); ok {
+// reveal gives a verifier, unless the config asks for the password itself, which can end up in the server's log.
+func reveal(r Role, server postgres.Info, secret []byte) (string, error) {
+	verifier, isVerifier := postgres.AsVerifier(secret)
+	switch {
+	case r.PasswordIsVerifier && isVerifier:
 		return verifier, nil
+	case r.PasswordIsVerifier:
+		return "", kind.Invalid(kind.PasswordIsVerifier, "the Secret's value is no MD5 verifier, nor a SCRAM-SHA-256 one of under a million iterations; store one, or remove this field")
+	case !server.PlainPasswords:
+		return postgres.Verifier(secret)
+	case !utf8.Valid(secret), isVerifier, bytes.HasPrefix(secret, []byte("SCRAM-SHA-256$")):
+		return "", kind.Invalid("password_secret_ref", "with the config's passwordEncoding Plain, the value must be UTF-8, and must not look like a verifier; choose another password")
+	default:
+		return string(secret), nil
 	}
-	return "", kind.Invalid(kind.PasswordIsVerifier, "the Secret's value is no MD5 verifier, nor a SCRAM-SHA-256 one of under a million iterations; store one, or remove this field")
 }
 
 func system(s *postgres.Session, r Role) bool {
-	return names.SystemRole(r.Name) || tenancy.Reserved(r.Name) ||
-		s != nil && (r.Name == s.Admin || r.Name == s.Settings().Username || r.Name == s.Bootstrap)
+	if s == nil {
+		return service.Service{}.Reserves(r.Name) || tenancy.Reserved(r.Name)
+	}
+	return s.Service.Reserves(r.Name) || tenancy.Reserved(r.Name) || r.Name == s.Admin || r.Name == s.Settings().Username || r.Name == s.Bootstrap
 }
 
 func touches(r Role) tenancy.Touches {

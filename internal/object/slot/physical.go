@@ -23,6 +23,7 @@ var Physical = object.Definition[Slot, Facts]{
 	Read:       ReadPhysical,
 	Plan:       PlanPhysical,
 	PlanDelete: PlanDeletePhysical,
+	Needs:      needs,
 }
 
 // ReadPhysical looks up the slot and its marker.

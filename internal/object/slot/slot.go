@@ -62,6 +62,7 @@ var Logical = object.Definition[Slot, Facts]{
 	Read:       Read,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Needs:      needs,
 }
 
 // Read looks a slot of either type up.
@@ -140,3 +141,5 @@ func roughly(bytes int64) int64 {
 	}
 	return 1 << (bits.Len64(uint64(bytes)) - 1)
 }
+
+func needs(_ Want, got Got) postgres.Needs { return got.Server.NeedsAttribute("REPLICATION") }

@@ -57,8 +57,16 @@ var Definition = object.Definition[Subscription, object.NoFacts]{
 	Where:   func(s Subscription) object.Place { return object.Place{Database: s.Database} },
 	Read:    Read,
 	Plan:    Plan,
-	Reveal:  func(_ Subscription, secret []byte) (string, error) { return conninfo(secret), nil },
+	Reveal:  func(_ Subscription, _ postgres.Info, secret []byte) (string, error) { return conninfo(secret), nil },
+	Needs:   needs,
 	Explain: hideConninfo,
+}
+
+func needs(_ Want, got Got) postgres.Needs {
+	if got.Server.Major < 16 {
+		return got.Server.NeedsSuperuser("manage subscriptions before PostgreSQL 16")
+	}
+	return got.Server.NeedsRightsOf("pg_create_subscription").If(!got.Exists)
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)
@@ -85,7 +93,7 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 	if got.Object.Publications = names.Set(got.Object.Publications); !got.Exists || want.Secret == nil {
 		return err
 	}
-	same := want.Applied != object.NotRecorded
+	same := want.Applied.Current()
 	if s.Superuser {
 		var stored []string
 		stored, err = s.Strings(ctx, `SELECT subconninfo FROM pg_subscription WHERE subname = $1 AND `+inThisDatabase, want.Object.Name)

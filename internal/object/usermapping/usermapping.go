@@ -75,7 +75,7 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 		if got.Object.Options = stored.Public(); want.Secret != nil && stored["password"] != string(want.Secret) {
 			got.Differs("password")
 		}
-	case want.Applied == object.NotRecorded:
+	case !want.Applied.Current():
 		got.Differs("options")
 	}
 	facts.Options = nil

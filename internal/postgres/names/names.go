@@ -3,7 +3,6 @@ package names
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -71,19 +70,6 @@ func Qualify(name string, n int) ([]string, error) {
 func SystemSchema(name string) bool {
 	return strings.HasPrefix(name, "pg_") || name == "information_schema"
 }
-
-var systemRoles = regexp.MustCompile(`^(pg_.*|postgres|rds_.*|rds(admin|repladmin|topmgr|proxyadmin)|cloudsql.*|alloydb.*|azure_pg_admin|azuresu|streaming_replica)$`)
-
-// SystemRole reports whether a role belongs to PostgreSQL, to a cloud or to an operator.
-func SystemRole(name string) bool { return systemRoles.MatchString(name) }
-
-var systemDatabases = []string{
-	"postgres", "template0", "template1",
-	"rdsadmin", "cloudsqladmin", "alloydbadmin", "alloydbmetadata", "azure_maintenance", "azure_sys",
-}
-
-// SystemDatabase reports whether a database belongs to PostgreSQL or to a cloud.
-func SystemDatabase(name string) bool { return slices.Contains(systemDatabases, name) }
 
 // Few joins the first items of a list, for a message.
 func Few(items []string) string {

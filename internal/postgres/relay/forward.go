@@ -54,6 +54,12 @@ type forwarder struct {
 	session *postgres.Lent
 	// doubt is set if a reset may not be enough to make the session as it was.
 	doubt bool
+	// executes is set if the request runs a statement, and does not just parse one.
+	executes bool
+	// Behind a pooler, wrapped is set during a transaction that the client does
+	// not know of, and afterwards is SQL to run once the request is answered.
+	wrapped    bool
+	afterwards string
 }
 
 func (f *forwarder) run() error {
@@ -81,15 +87,25 @@ func (f *forwarder) request() error {
 			f.doubt = f.doubt || queued
 			return errClientLeft
 		}
+		if !queued {
+			if f.executes, err = false, f.open(message); err != nil {
+				return err
+			}
+		}
 		f.session.Frontend().Send(message)
 		switch m := message.(type) {
-		case *pgproto3.Query, *pgproto3.Sync:
+		case *pgproto3.Query:
+			f.executes = true
 			return nil
+		case *pgproto3.Sync:
+			return nil
+		case *pgproto3.Execute:
+			f.executes = true
 		case *pgproto3.Parse:
 			f.doubt = f.doubt || m.Name != "" // A named statement outlasts a reset.
 		case *pgproto3.Close:
 			f.doubt = true // It may be one of our own statements.
-		case *pgproto3.Bind, *pgproto3.Describe, *pgproto3.Execute:
+		case *pgproto3.Bind, *pgproto3.Describe:
 		default:
 			return fmt.Errorf("the relay does not pass on %T", message)
 		}
@@ -109,13 +125,15 @@ func (f *forwarder) answer() error {
 		if err != nil {
 			return err
 		}
-		f.client.Send(message)
 		switch m := message.(type) {
 		case *pgproto3.ErrorResponse:
 			f.loan.noteRefusal(pgconn.ErrorResponseToPgError(m))
 		case *pgproto3.ReadyForQuery:
-			return nil
+			status, err := f.finish()
+			f.client.Send(&pgproto3.ReadyForQuery{TxStatus: status})
+			return err
 		}
+		f.client.Send(message)
 	}
 }
 

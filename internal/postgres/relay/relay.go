@@ -1,6 +1,6 @@
 // Package relay is the Terraform provider's only way to PostgreSQL. It poses as
 // a server on loopback, and passes each connection's messages on to one of the
-// provider's own sessions. It parses no SQL.
+// provider's own sessions. It parses no SQL, beyond a statement's first words behind a pooler.
 //
 // So the Terraform provider holds no credential and pays for no login, and its
 // statements have the same TLS, settings, limits and errors as all others.

@@ -2,6 +2,7 @@
 package membership
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,11 +83,25 @@ func (rows Rows) Revoke(server postgres.Info, member string, roles ...string) (s
 
 // From names the row, in a REVOKE.
 func (r Row) From(server postgres.Info, member string) string {
-	text := postgres.Ident(r.Role) + " FROM " + postgres.Ident(member)
-	if server.Major >= 16 {
-		text += " GRANTED BY " + postgres.Ident(r.Grantor)
+	return postgres.Ident(r.Role) + " FROM " + postgres.Ident(member) + r.GrantedBy(server)
+}
+
+// GrantedBy is the clause that picks the row from others of the same membership.
+func (r Row) GrantedBy(server postgres.Info) string {
+	if server.Major < 16 || r.elevated(server) {
+		return ""
 	}
-	return text
+	return " GRANTED BY " + postgres.Ident(r.Grantor)
+}
+
+// elevated reports whether the service has recorded a grant of the admin's as the first superuser's.
+func (r Row) elevated(server postgres.Info) bool {
+	return server.Service.ManagesAllRoles && !server.Superuser && r.Grantor == server.Bootstrap
+}
+
+// Own returns the rows that a grant under that grantor would change. Before PostgreSQL 16 there is only one.
+func (rows Rows) Own(server postgres.Info, grantor string) Rows {
+	return rows.Where(func(r Row) bool { return r.Grantor == grantor || r.elevated(server) || server.Major < 16 })
 }
 
 // Grantor is the role that our grant of a membership is recorded under, given
@@ -118,3 +133,17 @@ func (rows Rows) Grant(server postgres.Info, role, member string, options ...str
 
 // Option is the SQL that turns INHERIT or SET on or off.
 func Option(name string, on bool) string { return name + " " + strconv.FormatBool(on) }
+
+// NeedsToRevoke is what the admin needs in order to take back rows that others have granted.
+func (rows Rows) NeedsToRevoke(server postgres.Info) (needs postgres.Needs) {
+	for _, r := range rows {
+		if r.GrantedBy(server) != "" {
+			needs = append(needs, postgres.Need{
+				Met: "pg_has_role(" + postgres.Literal(r.Grantor) + ", 'USAGE')",
+				Otherwise: fmt.Sprintf("the membership in %s was granted by %s, whose rights the admin lacks; revoke it as that role",
+					postgres.Ident(r.Role), postgres.Ident(r.Grantor)),
+			})
+		}
+	}
+	return needs
+}

@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -63,19 +61,19 @@ func TypesKey(types []string) string {
 // WithUserNames runs fn in a read-only transaction in which bare type names
 // resolve in schema and public too. Those schemas' owners could plant
 // operators, so fn's queries must qualify all that they call.
-func WithUserNames(ctx context.Context, s *postgres.Session, schema string, fn func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, s, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog, public, "+postgres.Ident(schema)); err != nil {
+func WithUserNames(ctx context.Context, s *postgres.Session, schema string, fn func(postgres.Querier) error) error {
+	return s.Transaction(ctx, func(s *postgres.Session) error {
+		if err := s.Run(ctx, "SET TRANSACTION READ ONLY", "SET LOCAL search_path = pg_catalog, public, "+postgres.Ident(schema)); err != nil {
 			return err
 		}
-		return fn(tx)
+		return fn(s)
 	})
 }
 
 // Find returns the OID of a routine, or 0 if it or one of its types is absent.
 func Find(ctx context.Context, s *postgres.Session, schema, name, types string) (uint32, error) {
 	var oid *uint32
-	err := WithUserNames(ctx, s, schema, func(tx pgx.Tx) error {
+	err := WithUserNames(ctx, s, schema, func(tx postgres.Querier) error {
 		return tx.QueryRow(ctx, `SELECT pg_catalog.to_regprocedure($1)::pg_catalog.oid`, postgres.Ident(schema, name)+"("+types+")").Scan(&oid)
 	})
 	if postgres.Undefined(err) {

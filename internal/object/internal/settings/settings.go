@@ -120,3 +120,25 @@ func CheckConnectionLimit(n int) error {
 	}
 	return nil
 }
+
+// Needs is what the admin needs in order to turn got into s.
+func (s Settings) Needs(server postgres.Info, got Settings) (needs postgres.Needs) {
+	for _, name := range names.Set(append(s.Names(), got.Names()...)) {
+		if value, had := got[name]; had && value == s[name] {
+			continue
+		}
+		need := postgres.Need{
+			Met:       "EXISTS (SELECT FROM pg_settings WHERE lower(name) = " + postgres.Literal(name) + " AND context = 'user')",
+			Otherwise: "before PostgreSQL 15, only a superuser may set " + name,
+		}
+		if server.Major >= 15 {
+			need.Met += " OR has_parameter_privilege(" + postgres.Literal(name) + ", 'SET')"
+			need.Otherwise = "the admin may not set " + name + "; as a superuser, run GRANT SET ON PARAMETER " + parameter(name) + " TO " + postgres.Ident(server.Admin)
+		}
+		if server.Service.Managed() {
+			need.Otherwise = server.Service.Name + " does not let the admin set " + name + "; set it for the whole server, in the service's own settings"
+		}
+		needs = append(needs, need)
+	}
+	return needs
+}

@@ -1,0 +1,39 @@
+package managed
+
+import (
+	"time"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+)
+
+// statusPoll is the least time between polls of a kind that no scan watches, and whose health changes without any edit.
+const statusPoll = 10 * time.Second
+
+func (p *pass) pollAfter() time.Duration {
+	drift := p.report.DriftInterval
+	poll, own := meta.GetPollInterval(p.stored)
+	if !own {
+		poll = pollOf(p.connector.Kind, p.poll, drift)
+	}
+	return PollAfter(time.Now(), poll, drift)
+}
+
+func pollOf(k *kind.Kind, usual, drift time.Duration) time.Duration {
+	if drift == 0 || object.Of(k).Watched() {
+		return usual
+	}
+	return min(usual, max(drift, statusPoll))
+}
+
+// PollAfter is the wait for the next poll through a config. Polls are spread out, unless the config's
+// drift interval is 0. They then all fall together, so that its server can sleep in between.
+func PollAfter(now time.Time, poll, drift time.Duration) time.Duration {
+	if drift == 0 {
+		return now.Truncate(poll).Add(poll).Sub(now)
+	}
+	return wait.Jitter(poll*9/10, 0.2)
+}

@@ -1,0 +1,142 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// A Need is something that a change needs of the admin. Needs never refuse a change, as a
+// managed service may allow more than its catalog says. They explain the server's refusal.
+type Need struct {
+	// Met is an SQL condition. Otherwise says what is missing, and what to do about it.
+	Met, Otherwise string
+}
+
+// Needs are checked in order.
+type Needs []Need
+
+// If returns the needs only under a condition.
+func (n Needs) If(condition bool) Needs {
+	if condition {
+		return n
+	}
+	return nil
+}
+
+// Unmet says what the admin lacks, or returns "".
+func (s *Session) Unmet(ctx context.Context, needs Needs) (string, error) {
+	if s.Superuser || len(needs) == 0 {
+		return "", nil
+	}
+	conditions := make([]string, len(needs))
+	for i, n := range needs {
+		conditions[i] = "(" + n.Met + ") IS NOT FALSE"
+	}
+	var met []bool
+	err := s.QueryRow(ctx, "SELECT ARRAY["+strings.Join(conditions, ", ")+"]").Scan(&met)
+	if i := slices.Index(met, false); i >= 0 {
+		return needs[i].Otherwise, nil
+	}
+	return "", err
+}
+
+// ofRole is null for a role that does not exist, which so counts as no cause.
+func ofRole(role, condition string) string {
+	return "(SELECT " + condition + " FROM pg_roles r WHERE rolname = " + Literal(role) + ")"
+}
+
+func hasRole(role, how string) string { return ofRole(role, "pg_has_role(r.oid, "+Literal(how)+")") }
+
+func (i Info) admin() string { return Ident(i.Admin) }
+
+// NeedsSuperuser is for what nobody else may do, such as to "publish all tables".
+func (i Info) NeedsSuperuser(to string) Needs {
+	if i.Service.Managed() {
+		return Needs{
+			{hasRole(i.Service.Admins, "USAGE"), fmt.Sprintf("to %s the admin must at least be a member of %s", to, i.Service.Admins)},
+			{"false", fmt.Sprintf("only a superuser may %s, and %s gives none to its customers", to, i.Service.Name)},
+		}
+	}
+	return Needs{{"false", "only a superuser may " + to + "; use a config whose admin is one"}}
+}
+
+var attributes = map[string]string{"CREATEROLE": "rolcreaterole", "CREATEDB": "rolcreatedb", "REPLICATION": "rolreplication", "BYPASSRLS": "rolbypassrls"}
+
+// NeedsAttribute is for one of the admin's own, such as CREATEDB.
+func (i Info) NeedsAttribute(name string) Needs {
+	if group := i.Service.Replicators; name == "REPLICATION" && group != "" {
+		return Needs{{hasRole(group, "USAGE"), fmt.Sprintf("the admin is no member of %[1]s; run GRANT %[1]s TO %s", group, i.admin())}}
+	}
+	return Needs{{ofRole(i.Admin, attributes[name]), fmt.Sprintf("the admin lacks %s; run ALTER ROLE %s %[1]s", name, i.admin())}}
+}
+
+// NeedsToGive is for giving a role an attribute, or taking it away.
+func (i Info) NeedsToGive(attribute string) Needs {
+	switch s := i.Service; {
+	case attribute == "REPLICATION" && s.Replicators != "":
+		return Needs{{"false", fmt.Sprintf("%s gives no role REPLICATION; remove spec.forProvider.replication, and list %s in roles", s.Name, s.Replicators)}}
+	case attribute == "REPLICATION" && s.GivesReplication:
+		return Needs{{hasRole(s.Admins, "USAGE"), "to give REPLICATION the admin must be a member of " + s.Admins}}
+	case attribute == "SUPERUSER" && s.Managed():
+		return Needs{{"false", fmt.Sprintf("%s gives no role SUPERUSER; remove spec.forProvider.superuser, and list %s in roles", s.Name, s.Admins)}}
+	case attribute == "SUPERUSER", i.Major < 16 && attribute != "CREATEDB":
+		return i.NeedsSuperuser("give or take " + attribute)
+	default:
+		return i.NeedsAttribute(attribute).If(i.Major >= 16)
+	}
+}
+
+// NeedsToAdminister is for altering roles, and for changing their members.
+func (i Info) NeedsToAdminister(roles ...string) (needs Needs) {
+	for _, role := range roles {
+		needs = append(needs, Need{ofRole(role, "NOT rolsuper"), "role " + Ident(role) + " is a superuser, and only another may change it or its members"})
+		if i.Major < 16 {
+			needs = append(needs, Need{ofRole(i.Admin, "rolcreaterole") + " OR " + hasRole(role, "MEMBER WITH ADMIN OPTION"), i.NeedsAttribute("CREATEROLE")[0].Otherwise})
+		} else if !i.Service.ManagesAllRoles {
+			needs = append(needs, Need{hasRole(role, "MEMBER WITH ADMIN OPTION"), i.LacksAdminOption(role)})
+		}
+	}
+	return needs
+}
+
+// LacksAdminOption says how to let the admin administer roles.
+func (i Info) LacksAdminOption(roles ...string) string {
+	return fmt.Sprintf("the admin may not administer %s; run GRANT %[1]s TO %s WITH ADMIN OPTION", List(roles, func(r string) string { return Ident(r) }), i.admin())
+}
+
+// NeedsRightsOf is for changing what the roles own, or have granted.
+func (i Info) NeedsRightsOf(roles ...string) (needs Needs) {
+	for _, role := range names.Without(roles, []string{"", DatabaseOwner}) {
+		held, lacks := "pg_has_role(r.oid, 'USAGE')", "the admin lacks the rights of role "+Ident(role)
+		if i.Major >= 16 {
+			held = "(" + held + " AND pg_has_role(r.oid, 'SET'))"
+		}
+		needs = append(needs, Need{ofRole(role, held+" OR NOT rolsuper"), lacks + ", which is a superuser; as that role, give its object another owner"})
+		if i.IAM {
+			needs = append(needs, Need{ofRole(role, held+" OR NOT "+locksOut),
+				lacks + ", and must not join it, as its members cannot log in with a password; give its object another owner"})
+		}
+		needs = append(needs, Need{ofRole(role, held), fmt.Sprintf("%s; run GRANT %s TO %s", lacks, Ident(role), i.admin())})
+	}
+	return needs
+}
+
+var catalogs = map[string]struct{ table, name, check string }{
+	"SCHEMA":               {"pg_namespace", "nspname", "has_schema_privilege"},
+	"TABLESPACE":           {"pg_tablespace", "spcname", "has_tablespace_privilege"},
+	"LANGUAGE":             {"pg_language", "lanname", "has_language_privilege"},
+	"FOREIGN DATA WRAPPER": {"pg_foreign_data_wrapper", "fdwname", "has_foreign_data_wrapper_privilege"},
+}
+
+// NeedsPrivilege is for one like USAGE on a LANGUAGE.
+func (i Info) NeedsPrivilege(privilege, on, name string) Needs {
+	c, what := catalogs[on], privilege+" ON "+on+" "+Ident(name)
+	return Needs{{
+		fmt.Sprintf("SELECT %s(oid, %s) FROM %s WHERE %s = %s", c.check, Literal(privilege), c.table, c.name, Literal(name)),
+		"the admin lacks a privilege; run GRANT " + what + " TO " + i.admin(),
+	}}
+}
