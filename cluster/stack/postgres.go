@@ -14,13 +14,14 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
-// Superuser is the name of each server's first role.
+// Superuser is the name of a server's first role, unless it imitates a service.
 const Superuser = "postgres"
 
 // nobody runs PostgreSQL for root, which it refuses to run as.
@@ -38,19 +39,25 @@ type PostgresOptions struct {
 	// a second. Two servers with the same one are clones of each other.
 	SystemID uint64
 	// StandbyOf, if set, makes the server a standby that streams from that one.
+	// It has that one's version, and imitates the same service.
 	StandbyOf *Postgres
 	// LabelProvider loads a security label provider named anon. It needs a C compiler.
 	LabelProvider bool
+	// Imitates, if set, makes the server look like a managed one. It needs a C compiler.
+	Imitates Service
 }
 
 // Postgres is a PostgreSQL server on loopback that demands SCRAM logins.
 type Postgres struct {
 	*Process
-	Prefix   tools.Prefix
-	Host     string
-	Port     int
-	Password string
+	Prefix tools.Prefix
+	Host   string
+	Port   int
+	// Superuser and Password log in as the first role.
+	Superuser, Password string
+	Imitates            Service
 
+	version  tools.Set
 	stack    *Stack
 	dir      string
 	settings []string
@@ -58,6 +65,12 @@ type Postgres struct {
 
 // StartPostgres adds a server to the stack.
 func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres, error) {
+	if o.StandbyOf != nil {
+		o.Version, o.Imitates = o.StandbyOf.version, o.StandbyOf.Imitates
+	}
+	if o.Imitates != "" && !slices.Contains(Services, o.Imitates) {
+		return nil, fmt.Errorf("there is no imitation of %q; the services are %v", o.Imitates, Services)
+	}
 	if o.Version.Name == "" {
 		o.Version = tools.PostgreSQL18
 	}
@@ -71,32 +84,50 @@ func (s *Stack) StartPostgres(ctx context.Context, o PostgresOptions) (*Postgres
 	}
 	pg := &Postgres{
 		Prefix: prefix, Host: loopback, Port: port, Password: rand.Text(),
+		Superuser: cmp.Or(imitations[o.Imitates].superuser, Superuser), Imitates: o.Imitates, version: o.Version,
 		stack: s, dir: s.path("postgres-" + strconv.Itoa(port)), settings: slices.Clone(o.Settings),
 	}
 	s.say("Starting %s on %s", o.Version.Name, address(port))
+	if err := pg.create(ctx, o); err != nil {
+		return nil, fmt.Errorf("cannot initialise PostgreSQL: %w", err)
+	}
+	return pg, pg.Start(ctx)
+}
+
+// create makes the data directory, and all that goes into it.
+func (pg *Postgres) create(ctx context.Context, o PostgresOptions) (err error) {
 	switch {
 	case o.StandbyOf != nil:
 		pg.Password = o.StandbyOf.Password
 		err = pg.fill(ctx, "pg_basebackup", "--dbname", o.StandbyOf.URL("postgres"), "--write-recovery-conf", "--checkpoint", "fast")
 	case o.SystemID != 0:
 		err = pg.copyAs(ctx, o.SystemID)
+	case o.Imitates != "":
+		// No other server of the stack has this port.
+		err = pg.copyAs(ctx, uint64(time.Now().Unix())<<32|uint64(pg.Port)) //nolint:gosec // Both are positive.
 	default:
 		err = pg.initialise(ctx)
 	}
 	for name, data := range o.Files {
 		err = cmp.Or(err, pg.write(filepath.Join("data", name), data))
 	}
-	if err == nil && o.LabelProvider {
-		err = pg.addLabelProvider(ctx)
+	var libraries []string
+	if o.LabelProvider {
+		// No package of PostgreSQL has a label provider.
+		libraries = append(libraries, "label")
+	}
+	if o.Imitates != "" {
+		libraries = append(libraries, "imitate")
+		err = cmp.Or(err, pg.imitate())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot initialise PostgreSQL: %w", err)
+		return err
 	}
-	return pg, pg.Start(ctx)
+	return pg.preload(ctx, libraries)
 }
 
 func (pg *Postgres) initialise(ctx context.Context) error {
-	return pg.fill(ctx, "initdb", "--username", Superuser, "--pwfile", "password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
+	return pg.fill(ctx, "initdb", "--username", pg.Superuser, "--pwfile", "password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
 }
 
 // fill has a program make the data directory.
@@ -116,7 +147,10 @@ func (pg *Postgres) fill(ctx context.Context, program string, args ...string) er
 }
 
 func (pg *Postgres) write(name string, data []byte) error {
-	path := filepath.Join(pg.dir, name)
+	return writeForServer(filepath.Join(pg.dir, name), data)
+}
+
+func writeForServer(path string, data []byte) error {
 	return errors.Join(os.WriteFile(path, data, 0o600), giveToServer(path))
 }
 
@@ -127,8 +161,10 @@ func giveToServer(path string) error {
 	return os.Chown(path, nobody, nobody)
 }
 
-func (pg *Postgres) asServer(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Dir, cmd.Env = pg.dir, []string{"PATH=/usr/bin:/bin", "LC_ALL=C"}
+func (pg *Postgres) asServer(cmd *exec.Cmd) *exec.Cmd { return asServerIn(pg.dir, cmd) }
+
+func asServerIn(dir string, cmd *exec.Cmd) *exec.Cmd {
+	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "LC_ALL=C"}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
@@ -155,9 +191,29 @@ func (pg *Postgres) Start(ctx context.Context) (err error) {
 	})
 }
 
+// Promote makes a standby a primary, and waits until it takes writes.
+func (pg *Postgres) Promote(ctx context.Context) error {
+	conn, err := pg.Connect(ctx, "postgres")
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	var promoted bool
+	if err := conn.QueryRow(ctx, "SELECT pg_promote()").Scan(&promoted); err != nil {
+		return fmt.Errorf("cannot promote %s: %w", pg.Address(), err)
+	}
+	if !promoted {
+		return fmt.Errorf("%s is still a standby:\n%s", pg.Address(), pg.Tail(20))
+	}
+	return nil
+}
+
+// Address is host:port.
+func (pg *Postgres) Address() string { return address(pg.Port) }
+
 // URL logs in to a database as the superuser.
 func (pg *Postgres) URL(database string) string {
-	u := url.URL{Scheme: "postgresql", User: url.UserPassword(Superuser, pg.Password), Host: address(pg.Port), RawQuery: "sslmode=disable"}
+	u := url.URL{Scheme: "postgresql", User: url.UserPassword(pg.Superuser, pg.Password), Host: address(pg.Port), RawQuery: "sslmode=disable"}
 	u.Path = "/" + database
 	return u.String()
 }
@@ -174,7 +230,7 @@ func (pg *Postgres) Connect(ctx context.Context, database string) (*pgx.Conn, er
 
 // Credentials are the keys of a Secret that logs in as the superuser.
 func (pg *Postgres) Credentials() map[string]string {
-	return map[string]string{"host": pg.Host, "port": strconv.Itoa(pg.Port), "username": Superuser, "password": pg.Password}
+	return map[string]string{"host": pg.Host, "port": strconv.Itoa(pg.Port), "username": pg.Superuser, "password": pg.Password}
 }
 
 // Remove stops the server and deletes its data, ahead of the rest of the stack.

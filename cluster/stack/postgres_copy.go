@@ -6,19 +6,33 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
-// copyAs copies a server that is initialised once, and never started. All
-// copies of a version share their password.
+// A variant tells apart things that are made once for each version.
+type variant struct {
+	prefix tools.Prefix
+	name   string
+}
+
+// copyAs copies a server that is made once for each version and service. All
+// its copies share their password.
 func (pg *Postgres) copyAs(ctx context.Context, systemID uint64) error {
 	original := *pg
 	original.dir += "-original"
-	once, _ := pg.stack.originals.LoadOrStore(pg.Prefix, sync.OnceValues(func() (*Postgres, error) {
-		return &original, original.initialise(context.WithoutCancel(ctx))
+	once, _ := pg.stack.originals.LoadOrStore(variant{pg.Prefix, string(pg.Imitates)}, sync.OnceValues(func() (*Postgres, error) {
+		ctx := context.WithoutCancel(ctx)
+		err := original.initialise(ctx)
+		if err == nil && original.Imitates != "" {
+			err = original.prepare(ctx)
+		}
+		return &original, err
 	}))
 	from, err := once.(func() (*Postgres, error))()
 	if err != nil {
@@ -45,11 +59,19 @@ func setSystemID(data string, id []byte) error {
 		if binary.NativeEndian.Uint32(control[end:]) == sum(end) {
 			copy(control, id)
 			binary.NativeEndian.PutUint32(control[end:], sum(end))
-			const inFirstPageHeader = 24
-			return errors.Join(writeAt(path, control, 0), writeAt(filepath.Join(data, "pg_wal", "000000010000000000000001"), id, inFirstPageHeader))
+			return errors.Join(writeAt(path, control, 0), setInWAL(data, id))
 		}
 	}
 	return fmt.Errorf("%s has no checksum", path)
+}
+
+func setInWAL(data string, id []byte) error {
+	const inFirstPageHeader = 24
+	segments, err := fs.Glob(os.DirFS(data), "pg_wal/0*")
+	for _, segment := range segments {
+		err = errors.Join(err, writeAt(filepath.Join(data, segment), id, inFirstPageHeader))
+	}
+	return err
 }
 
 func writeAt(path string, data []byte, offset int64) error {

@@ -34,10 +34,10 @@ type Stack struct {
 	progress      io.Writer
 	bare, audited bool
 
-	// originals has, for each version, the function that makes what is copied.
+	// originals has, for each variant, the function that makes what is copied.
 	originals sync.Map
-	// labelProviders has, for each version, the function that compiles the library.
-	labelProviders sync.Map
+	// libraries has, for each variant, the function that compiles the library.
+	libraries sync.Map
 
 	mu        sync.Mutex
 	processes []*Process
