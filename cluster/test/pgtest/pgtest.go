@@ -52,6 +52,22 @@ func Start(t *testing.T, on *stack.Stack, o stack.PostgresOptions) Server {
 	return s
 }
 
+// NewPooler puts a PgBouncer before the server until the test ends.
+func (s *Server) NewPooler(on *stack.Stack, o stack.PgBouncerOptions) *stack.PgBouncer {
+	s.Helper()
+	pooler, err := on.StartPgBouncer(s.Context(), s.PG, o)
+	s.Must(err)
+	s.Cleanup(pooler.Stop)
+	return pooler
+}
+
+// EndLookups ends the superuser's other sessions in a database. A pooler keeps
+// one to look passwords up, and a lesser admin cannot drop the database past it.
+func (s *Server) EndLookups(database string) {
+	s.Helper()
+	s.Query("postgres", "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = $1 AND usename = current_user AND pid <> pg_backend_pid()", database)
+}
+
 // AddLimitedAdmin creates a login with only CREATEROLE and CREATEDB.
 func (s *Server) AddLimitedAdmin() {
 	s.Helper()
@@ -81,7 +97,12 @@ const (
 func (s *Server) AddStock() (conninfo string) {
 	s.Helper()
 	s.SQL("CREATE PUBLICATION stock")
-	return fmt.Sprintf("host=%s port=%d user=postgres password=%s", s.PG.Host, s.PG.Port, s.PG.Password)
+	// The database defaults to the user's name.
+	database := ""
+	if s.PG.Superuser != "postgres" {
+		database = " dbname=postgres"
+	}
+	return fmt.Sprintf("host=%s port=%d user=%s password=%s%s", s.PG.Host, s.PG.Port, s.PG.Superuser, s.PG.Password, database)
 }
 
 // Must ends the test on an error.
