@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -10,8 +11,10 @@ func (f *Fixture) DefaultConfig() Object { return f.Get(f.Manifest("ProviderConf
 // NewClusterConfig creates a ClusterProviderConfig for the fixture's server, named after its namespace.
 func (f *Fixture) NewClusterConfig(more string) Object {
 	f.Helper()
+	// Its references need the namespace in either scope.
+	qualify := strings.NewReplacer("$NS", "namespace: "+f.NS).Replace
 	u := f.Manifest("ClusterProviderConfig", f.NS, "metadata: {namespace: null}",
-		"spec: {sslMode: disable, credentials: {source: Secret, secretRef: {name: admin, namespace: "+f.NS+"}}}", more)
+		"spec: {sslMode: disable, credentials: {source: Secret, secretRef: {name: admin, namespace: "+f.NS+"}}}", qualify(f.config), qualify(f.Config), more)
 	f.Must(f.TryCreate(u))
 	return u
 }

@@ -58,16 +58,29 @@ func (f *Fixture) Rotate(u Object) {
 	f.Request(u, false)()
 }
 
-// Works reports whether the keys of a Secret log in.
+// Works reports whether the keys of a Secret log in. Behind a front or a
+// pooler, it uses the Secret's own address, sslmode and CA.
 func (f *Fixture) Works(login map[string]string) bool {
-	return f.CanLogIn(login["username"], login["password"], login["database"])
+	if (f.Front != nil || f.Pooler != nil) && login["host"] != "" {
+		return f.worksAsWritten(login)
+	}
+	return f.serverAccepts(login)
+}
+
+func (f *Fixture) serverAccepts(login map[string]string) bool {
+	return f.CanLogIn(f.roleOf(login["username"]), login["password"], login["database"])
 }
 
 // WantLogins fails unless all the logins work, or all are refused.
 func (f *Fixture) WantLogins(valid bool, logins ...map[string]string) {
 	f.Helper()
+	works := f.Works
+	if !valid {
+		// A front could refuse for reasons of its own, and would count these towards a ban.
+		works = f.serverAccepts
+	}
 	for _, l := range logins {
-		if f.Works(l) != valid {
+		if works(l) != valid {
 			f.Fatalf("whether %s can log in should be %t", l["username"], valid)
 		}
 	}

@@ -24,9 +24,16 @@ type Setting struct {
 	Limited bool
 	// TLS logs in with a client certificate, over verify-full.
 	TLS bool
-	// Postgres adds to the server's options, and config to the config's spec.
+	// Postgres adds to the server's options. If it imitates a service, that service's admin is the default login.
 	Postgres stack.PostgresOptions
-	config   string
+	// BehindFront and BehindPooler point the Secret admin at a front or a
+	// PgBouncer. With both, the front stands before the pooler.
+	BehindFront  *pgtest.FrontOptions
+	BehindPooler *stack.PgBouncerOptions
+	// Config is YAML to merge into each config of either sort, as in "spec: {driftInterval: 0}".
+	Config string
+	// config is what the fixture itself needs there. Config overrides it.
+	config string
 }
 
 // A Fixture is a namespace, a PostgreSQL server, and a config that joins them.
@@ -35,6 +42,9 @@ type Fixture struct {
 	Setting
 	NS      string
 	Created *Objects
+	// Front and Pooler are nil unless the setting asks for them.
+	Front  *pgtest.Front
+	Pooler *stack.PgBouncer
 	// shared is the ClusterProviderConfig that a tenant's resources use.
 	shared string
 }
@@ -70,17 +80,20 @@ func NewFixture(t *testing.T, s Setting) *Fixture {
 		return f.withTLS()
 	}
 	f.Server = f.newServer(f.Postgres)
-	credentials := f.PG.Credentials()
+	credentials := f.PG.AdminCredentials()
 	if s.Limited {
 		f.AddLimitedAdmin()
 		credentials["username"], credentials["password"] = pgtest.LimitedAdmin, pgtest.LimitedPassword
 	}
+	f.interpose(credentials)
 	return f.join(credentials)
 }
 
 func (f *Fixture) newServer(o stack.PostgresOptions) pgtest.Server {
 	f.Helper()
-	o.Version = f.Version
+	if f.Version.Name != "" {
+		o.Version = f.Version
+	}
 	return pgtest.Start(f.T, Local, o)
 }
 
@@ -91,14 +104,14 @@ func (f *Fixture) join(credentials map[string]string) *Fixture {
 	f.Must(Local.Client.Create(f.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.NS}}))
 	f.Cleanup(f.removeAll)
 	f.SetSecret("admin", credentials)
-	f.NewConfig("default", f.config)
+	f.NewConfig("default", "")
 	return f
 }
 
 // Neighbour is another namespace and config for the same server.
 func (f *Fixture) Neighbour(clusterScope bool, overrides map[string]string) *Fixture {
 	f.Helper()
-	n := &Fixture{Server: f.Server, Setting: f.Setting, Created: &Objects{}}
+	n := &Fixture{Server: f.Server, Setting: f.Setting, Front: f.Front, Pooler: f.Pooler, Created: &Objects{}}
 	n.ClusterScope = clusterScope
 	credentials := f.Secret("admin")
 	maps.Copy(credentials, overrides)
@@ -115,7 +128,7 @@ func (f *Fixture) In(t *testing.T) *Fixture {
 // AsAdmin runs statements as the role that the provider logs in with.
 func (f *Fixture) AsAdmin(database string, statements ...string) {
 	f.Helper()
-	f.SQLIn(database, append([]string{"SET ROLE " + f.Secret("admin")["username"]}, statements...)...)
+	f.SQLIn(database, append([]string{"SET ROLE " + f.roleOf(f.Secret("admin")["username"])}, statements...)...)
 }
 
 // AwaitLogin waits until a password works.

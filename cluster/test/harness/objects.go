@@ -94,7 +94,7 @@ func (f *Fixture) TryCreate(u Object) error {
 // NewConfig creates a ProviderConfig that logs in with the Secret admin.
 func (f *Fixture) NewConfig(name, more string) Object {
 	f.Helper()
-	u := f.Manifest("ProviderConfig", name, "spec: {sslMode: disable, credentials: {source: Secret, secretRef: {name: admin, $NS}}}", more)
+	u := f.Manifest("ProviderConfig", name, "spec: {sslMode: disable, credentials: {source: Secret, secretRef: {name: admin, $NS}}}", f.config, f.Config, more)
 	f.Must(f.TryCreate(u))
 	return u
 }

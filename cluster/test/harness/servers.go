@@ -1,20 +1,10 @@
 package harness
 
 import (
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
-	"time"
-
-	"k8s.io/client-go/util/keyutil"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
 
 // WithLabelProvider has the server load a security label provider named anon.
@@ -31,35 +21,20 @@ func (f *Fixture) NewPublisher() (publisher *Fixture, conninfo string) {
 }
 
 // KeyPair is a certificate and its key.
-type KeyPair struct {
-	Cert            *x509.Certificate
-	Key             crypto.PrivateKey
-	CertPEM, KeyPEM []byte
-}
+type KeyPair = pgtest.KeyPair
 
-// Issue makes a certificate for 127.0.0.1, or a CA if there is no issuer.
-func (f *Fixture) Issue(name string, issuer *KeyPair) *KeyPair {
+// Issue makes a certificate for 127.0.0.1 and any DNS names, or a CA if there is no issuer.
+func (f *Fixture) Issue(name string, issuer *KeyPair, dnsNames ...string) *KeyPair {
 	f.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	f.Must(err)
-	p := &KeyPair{Key: key, Cert: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		IPAddresses: []net.IP{net.ParseIP("127.0.0.1")}, BasicConstraintsValid: true, IsCA: issuer == nil,
-	}}
-	if issuer == nil {
-		issuer = p
-	}
-	der, err := x509.CreateCertificate(rand.Reader, p.Cert, issuer.Cert, key.Public(), issuer.Key)
-	f.Must(err)
-	p.CertPEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	p.KeyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
-	f.Must(err)
-	return p
+	return pgtest.Issue(f.T, name, issuer, dnsNames...)
 }
 
 // withTLS starts a server whose admin can log in only with its certificate.
 func (f *Fixture) withTLS() *Fixture {
 	f.Helper()
+	if f.Postgres.Imitates != "" || f.BehindFront != nil || f.BehindPooler != nil {
+		f.Fatal("TLS makes a superuser of its own that logs in directly, so it goes with no imitation, front or pooler")
+	}
 	ca := f.Issue("ca", nil)
 	server, admin := f.Issue("server", ca), f.Issue("admin", ca)
 	if f.Postgres.Files == nil {

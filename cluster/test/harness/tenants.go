@@ -28,7 +28,7 @@ func (f *Fixture) Tenant() *Fixture {
 // TenantNamed is Tenant with a chosen name.
 func (f *Fixture) TenantNamed(namespace string) *Fixture {
 	f.Helper()
-	n := &Fixture{Server: f.Server, Setting: f.Setting, NS: namespace, Created: &Objects{}, shared: f.NS}
+	n := &Fixture{Server: f.Server, Setting: f.Setting, Front: f.Front, Pooler: f.Pooler, NS: namespace, Created: &Objects{}, shared: f.NS}
 	f.Must(Local.Client.Create(f.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.NS}}))
 	f.Cleanup(n.removeAll)
 	return n

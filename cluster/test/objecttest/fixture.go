@@ -93,7 +93,8 @@ func About(t *testing.T, kinds ...string) {
 // A Setting is what a fixture's server and admin are like.
 type Setting struct {
 	// Limited logs in as a role with only CREATEROLE and CREATEDB.
-	Limited  bool
+	Limited bool
+	// Postgres, if it imitates a service, makes that service's admin the default login.
 	Postgres stack.PostgresOptions
 }
 
@@ -114,7 +115,7 @@ func Parallel(t *testing.T, s Setting) *Fixture {
 	f := &Fixture{Server: pgtest.Start(t, local, s.Postgres)}
 	f.Admin = postgres.Settings{
 		Host: f.PG.Host, Port: uint16(f.PG.Port), Database: "postgres", SSLMode: "disable", //nolint:gosec // It is a port.
-		Username: stack.Superuser, Password: []byte(f.PG.Password),
+		Username: f.PG.Admin().Username, Password: []byte(f.PG.Admin().Password),
 	}
 	if s.Limited {
 		f.AddLimitedAdmin()
