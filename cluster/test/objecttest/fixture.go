@@ -30,7 +30,8 @@ import (
 )
 
 var (
-	only = flag.String("kind", "", "skip the tests that are about other kinds")
+	only   = flag.String("kind", "", "skip the tests that are about other kinds")
+	pooled = flag.String("pooler", "", "put each server behind a PgBouncer in this mode: session or transaction")
 
 	local      *stack.Stack
 	pluginPath string
@@ -120,6 +121,9 @@ func Parallel(t *testing.T, s Setting) *Fixture {
 	if s.Limited {
 		f.AddLimitedAdmin()
 		f.Admin.Username, f.Admin.Password = pgtest.LimitedAdmin, []byte(pgtest.LimitedPassword)
+	}
+	if *pooled != "" {
+		f.Admin.Port = uint16(f.NewPooler(local, stack.PgBouncerOptions{Mode: stack.PoolMode(*pooled)}).Port) //nolint:gosec // It is a port.
 	}
 	lender, err := relay.Listen(t.Context())
 	f.Must(err)

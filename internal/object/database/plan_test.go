@@ -24,7 +24,7 @@ func TestPlan(t *testing.T) {
 		undo ` + dropping + `
 		create (as o):
 		ALTER DATABASE ` + draft + ` RENAME TO "d"
-		ALTER ROLE CURRENT_USER IN DATABASE "d" SET application_name = 'postgresql.crossplane.io/namespace=team'`
+		ALTER ROLE "admin" IN DATABASE "d" SET application_name = 'postgresql.crossplane.io/namespace=team'`
 	const opened = `
 		ALTER DATABASE "d" ALLOW_CONNECTIONS true
 		ALTER DATABASE "d" OWNER TO "o"`
@@ -67,7 +67,7 @@ func TestPlanDelete(t *testing.T) {
 			ALTER DATABASE "d" IS_TEMPLATE false
 			undo ALTER DATABASE "d" IS_TEMPLATE true` + drop},
 		"BarredOwner": {Want: plain, Got: &plain, Facts: Facts{OwnerBarred: true, Regrants: []string{"REGRANT"}}, Plan: `assist owner (as o):
-			ALTER DATABASE "d" OWNER TO CURRENT_USER
+			ALTER DATABASE "d" OWNER TO "admin"
 			undo ALTER DATABASE "d" OWNER TO "o"
 			undo REGRANT` + drop},
 	})

@@ -48,8 +48,8 @@ func lotOf(e edit, around Surroundings) lot {
 }
 
 // batches makes the edits in short transactions.
-func (g Grant) batches(edits []edit, around Surroundings, action object.Action) (steps []object.Step) {
-	lots := map[lot][]edit{}
+func (g Grant) batches(edits []edit, got Got, action object.Action) (steps []object.Step) {
+	lots, around := map[lot][]edit{}, got.Facts.Surroundings
 	for _, e := range edits {
 		l := lotOf(e, around)
 		lots[l] = append(lots[l], e)
@@ -60,7 +60,10 @@ func (g Grant) batches(edits []edit, around Surroundings, action object.Action) 
 		for batch := range slices.Chunk(lots[l], batchSize) {
 			step := describe(batch, action)
 			step.As, step.SQL = l.grantor, append(g.statements(batch), g.regrants(batch, around)...)
-			step.Borrow, step.Lock = []string{l.owner}, object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == Maintenance}
+			step.Lock = object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == Maintenance}
+			if l.grantor == "" && got.Server.IAM {
+				step.Borrow = []string{l.owner}
+			}
 			steps = append(steps, step)
 		}
 	}

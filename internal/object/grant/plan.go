@@ -83,7 +83,7 @@ func (g Grant) plan(edits []edit, want Want, got Got, action object.Action) obje
 	for _, e := range edits {
 		rights = append(rights, e.Owner, cmp.Or(e.grantor, e.Owner))
 	}
-	steps := g.batches(edits, got.Facts.Surroundings, action)
+	steps := g.batches(edits, got, action)
 	for i, step := range steps {
 		// One that revokes may grant too, to give columns back.
 		if g.guarded(want) && slices.ContainsFunc(step.SQL, func(sql string) bool { return strings.HasPrefix(sql, "GRANT") }) {
