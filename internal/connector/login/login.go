@@ -42,6 +42,9 @@ type Resolver struct {
 	Secrets *secrets.Cache
 	// DriftInterval is that of configs that set none.
 	DriftInterval time.Duration
+	Clouds        Clouds
+	// AllowNamespacedClouds lets a namespace's own config use Clouds.
+	AllowNamespacedClouds bool
 }
 
 // Key identifies a config. No two kinds of config share a key, as only a
@@ -113,6 +116,9 @@ func named(mg resource.Object) (connection.Config, error) {
 // Login reads a config's Secrets.
 func (r Resolver) Login(ctx context.Context, w requeue.Waiter, c connection.Config) (Login, error) {
 	s, err := r.settings(ctx, w, c.Connection())
+	if err == nil {
+		err = r.addTokens(c, &s)
+	}
 	if err != nil {
 		return Login{}, fmt.Errorf("%s: %w", describe(c), err)
 	}
@@ -151,7 +157,7 @@ func (r Resolver) settings(ctx context.Context, w requeue.Waiter, spec connectio
 	src := postgres.Source{
 		Literals:         postgres.Fields{Host: spec.Host, Username: spec.Username, Database: spec.Database},
 		Keys:             postgres.Fields(spec.Credentials.Keys),
-		PasswordOptional: ref == nil || spec.ClientCertSecretRef != nil,
+		PasswordOptional: ref == nil || spec.ClientCertSecretRef != nil || usesCloud(spec),
 	}
 	if spec.Port != 0 {
 		src.Literals.Port = strconv.Itoa(int(spec.Port))

@@ -25,6 +25,8 @@ type flags struct {
 	DefaultReconcilePolicy policy.Policy `default:"manage" enum:"manage,skip,detach-on-delete" help:"Policy where neither a resource nor its Namespace has one: ${enum}."`
 	RequireNamespacePolicy bool          `help:"Block writes and deletes if Namespaces cannot be read, even if they never could."`
 
+	AllowNamespacedCloudLogins bool `help:"Let a namespaced ProviderConfig log in with this pod's cloud identity, and so send its tokens to any host."`
+
 	Poll                    time.Duration `default:"10m" help:"How often each resource is checked in full."`
 	DriftInterval           time.Duration `default:"10s" help:"How often each server's catalog is scanned for changes, or 0 for never. A config's driftInterval wins."`
 	MaxReconcileRate        int           `default:"100" help:"Most reconciles a second, with a burst of ten times that."`

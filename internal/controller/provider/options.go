@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/xpg-project/provider-postgresql/internal/cloud"
 	"github.com/xpg-project/provider-postgresql/internal/concurrency/semaphore"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
@@ -67,7 +69,10 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 	}
 	plugins := plugin.NewPool(f.TerraformProviderPath, pluginTimeouts, f.IdleTimeout, f.MaxPluginProcesses)
 	servers := postgres.NewServers(postgres.Limits{Connections: f.MaxServerConnections, Idle: f.IdleTimeout, LockWait: f.LockTimeout})
-	logins := login.Resolver{Client: mgr.GetClient(), Secrets: secretCache, DriftInterval: f.DriftInterval}
+	logins := login.Resolver{
+		Client: mgr.GetClient(), Secrets: secretCache, DriftInterval: f.DriftInterval,
+		Clouds: cloud.New(http.DefaultTransport), AllowNamespacedClouds: f.AllowNamespacedCloudLogins,
+	}
 	scans := watcher.New(servers, logins, waiters)
 	if err := mgr.Add(scans); err != nil {
 		return managed.Options{}, err
