@@ -15,4 +15,5 @@ void
 _PG_init(void)
 {
 	register_label_provider("anon", accept_any);
+	register_label_provider("pgaadauth", accept_any);
 }

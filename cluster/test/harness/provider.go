@@ -21,6 +21,8 @@ var (
 	usual = []string{"--drift-interval=0"}
 	// kubeconfig, if set, takes the place of the stack's for the provider.
 	kubeconfig string
+	// environment adds to the provider's variables.
+	environment []string
 	// unusual is set while the provider is stopped, or has the flags or rights of some test.
 	unusual bool
 	// providerIsDue has the next fixture start the usual provider. Waiting until
@@ -54,14 +56,14 @@ func startProvider(t *testing.T, args ...string) {
 	if kubeconfig != "" {
 		env = append(env, "KUBECONFIG="+kubeconfig)
 	}
-	p, err := Local.StartProvider(context.Background(), stack.Provider{Binary: Binary, Args: slices.Concat(usual, args), Env: env})
+	p, err := Local.StartProvider(context.Background(), stack.Provider{Binary: Binary, Args: slices.Concat(usual, args), Env: append(env, environment...)})
 	if p != nil {
 		Provider = p
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	providerIsDue, unusual = false, len(args) > 0 || kubeconfig != ""
+	providerIsDue, unusual = false, len(args) > 0 || kubeconfig != "" || environment != nil
 }
 
 // StopProvider leaves the test without a provider until it calls RestartProvider.
@@ -92,6 +94,14 @@ func RestartProvider(t *testing.T, args ...string) {
 	t.Helper()
 	StopProvider(t)
 	startProvider(t, args...)
+}
+
+// RestartProviderIn is RestartProvider with more variables, as NAME=value.
+func RestartProviderIn(t *testing.T, env []string, args ...string) {
+	t.Helper()
+	environment = env
+	defer func() { environment = nil }()
+	RestartProvider(t, args...)
 }
 
 // Children are the IDs of the processes that the provider has started.
