@@ -64,7 +64,7 @@ func (c *Clouds) Tokens(source connection.Source, s postgres.Settings) (postgres
 	tokens := &cache{mint: func(ctx context.Context) (token, error) {
 		t, err := exchange(ctx, c.transport, from)
 		if err != nil {
-			return token{}, fmt.Errorf("cannot get a token from %s: %w", source.Source, err)
+			return token{}, fault.ReasonOf(err).Errorf("cannot get a token from %s: %w", source.Source, err)
 		}
 		return t, nil
 	}}

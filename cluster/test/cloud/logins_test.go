@@ -65,7 +65,7 @@ func TestARefusedTokenIsReplacedAndFailuresAreExplained(t *testing.T) {
 
 	// The server repeats the token that it refuses.
 	f.Patch(config, "spec: {credentials: {source: AWS, aws: {region: us-east-1}}}")
-	f.Condition(config, "Ready", "AuthenticationFailed")
+	f.Condition(config, "Ready", "AuthenticationFailed", "(hidden)", "the signature is wrong")
 	f.Failing(f.Reconcile(database), "AuthenticationFailed")
 	f.nothingLeaked(config, database, schema)
 

@@ -7,7 +7,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
 
-// WithLabelProvider has the server load a security label provider named anon.
+// WithLabelProvider has the server load the security label providers anon and pgaadauth.
 func WithLabelProvider(s Setting) Setting {
 	s.Postgres.LabelProvider = true
 	return s
