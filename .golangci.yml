@@ -116,6 +116,11 @@ linters:
           files: ["**/internal/cli/**", "**/cmd/kubectl-xpg/**"]
           deny:
             - {pkg: github.com/xpg-project/provider-postgresql/internal/controller, desc: no controllers here}
+        # Only the provider's wiring names the clouds' SDKs, so that kubectl-xpg does not link them.
+        cloud:
+          files: ["**/internal/**", "**/config/**", "**/cmd/**", "!**/internal/controller/provider/**", "!$test"]
+          deny:
+            - {pkg: github.com/xpg-project/provider-postgresql/internal/cloud, desc: use login.Clouds}
         # What is under cluster/ never ships.
         shipped:
           files: ["**/internal/**", "**/config/**", "**/apis/**", "**/pkg/**", "!$test"]

@@ -87,7 +87,7 @@ func (c *Clouds) issuer(source connection.Source, s postgres.Settings) (issuer, 
 
 // readFileIn reads the file that a variable names. The kubelet replaces such files, so none is kept.
 func readFileIn(variable string) (string, error) {
-	text, err := os.ReadFile(os.Getenv(variable))
+	text, err := os.ReadFile(os.Getenv(variable)) //nolint:gosec // The operator sets the variable, and no resource can.
 	if err != nil {
 		return "", fault.AuthenticationFailed.Errorf("%w; check %s and the volumes of the provider's pod", err, variable)
 	}
