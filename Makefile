@@ -15,7 +15,7 @@ BUILD := GOGC=400 go build
 
 # The connector, the engine and what they are built on run under the race detector.
 RACE := ./internal/connector/... ./internal/concurrency/... ./internal/terraform/... ./internal/postgres/... \
-	./internal/kube/fairqueue/... ./internal/kube/requeue/...
+	./internal/kube/fairqueue/... ./internal/kube/requeue/... ./internal/cloud/...
 # So does the provider's binary, in these folders of cluster/test. Commas separate them.
 RACE_FEATURES ?= concurrency
 
