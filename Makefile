@@ -20,7 +20,7 @@ RACE := ./internal/connector/... ./internal/concurrency/... ./internal/terraform
 RACE_FEATURES ?= concurrency
 
 # These run the provider's binary. The longest come first, so that none is left to run alone.
-CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle hooks tenancy live ...) ./cluster/compat/takeover
+CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle services hooks tenancy live ...) ./cluster/compat/takeover
 
 # make lint runs go vet.
 TEST := go test -count=1 -vet=off -timeout=30m
@@ -72,7 +72,9 @@ test-cluster: tools ## Run the provider's binary against an API server. FEATURES
 	$(if $(RACE_FEATURES),CGO_ENABLED=1 $(BUILD) -race -buildvcs=false -ldflags='-s -w' -o bin/test/provider-race ./cmd/provider)
 	$(TEST) -p 3 $(or $(FEATURES:%=./cluster/test/%),$(CLUSTER)) -race-provider='$(RACE_FEATURES)'
 
-test-e2e: tools ## Install the package with real Crossplane, and compose with it.
+test-e2e: tools ## Work through PgBouncer. Then install the package with real Crossplane, and compose with it.
+	$(TEST) -tags e2e ./cluster/test/pooler
+	$(TEST) ./internal/object -run EveryField -pooler=transaction
 	$(TEST) -timeout=60m -tags e2e ./cluster/test/e2e
 
 # The linter's cache holds absolute paths. Shared with a checkout that is gone,

@@ -41,7 +41,7 @@ type PostgresOptions struct {
 	// StandbyOf, if set, makes the server a standby that streams from that one.
 	// It has that one's version, and imitates the same service.
 	StandbyOf *Postgres
-	// LabelProvider loads a security label provider named anon. It needs a C compiler.
+	// LabelProvider loads a security label provider under the names anon and pgaadauth. It needs a C compiler.
 	LabelProvider bool
 	// Imitates, if set, makes the server look like a managed one. It needs a C compiler.
 	Imitates Service

@@ -130,7 +130,7 @@ func refusedLogin(err error) bool {
 }
 
 // whenAgain ends the error of a refused login.
-const whenAgain = "it is tried again after up to 15 minutes, or as soon as the config's Secret or its annotation crossplane.io/reconcile-requested-at changes"
+const whenAgain = "it is tried again after up to 15 minutes, or as soon as the login changes, or the config's annotation crossplane.io/reconcile-requested-at"
 
 // loginError says which login failed, and why.
 func loginError(s Settings, err error) error {
@@ -138,8 +138,8 @@ func loginError(s Settings, err error) error {
 	if errors.Is(err, errCrowded) {
 		return fault.ServerBusy.Errorf("%s: %w", login, errCrowded)
 	}
-	if e, ok := errors.AsType[*fault.Error](err); ok {
-		return fmt.Errorf("%s: %w", login, e)
+	if _, ok := errors.AsType[*fault.Error](err); ok {
+		return fmt.Errorf("%s: %w", login, err)
 	}
 	if e := serversAnswer(err); e != nil {
 		c := loginClass(s, e)

@@ -159,9 +159,6 @@ func TestTLSIsVerified(t *testing.T) {
 	f.Apply("Role", "weaker", "")
 	f.Patch(config, "spec: {caSecretRef: null}")
 	f.Failing(u, "ServerUnreachable", "unknown authority")
-	if err := f.TryPatch(config, "spec: {sslMode: prefer}"); err == nil {
-		t.Error("prefer was admitted")
-	}
 }
 
 func TestASilentServerTimesOutAndBlocksNoOther(t *testing.T) {

@@ -62,7 +62,8 @@ func (f *Fixture) Rotate(u Object) {
 // pooler, it uses the Secret's own address, sslmode and CA.
 func (f *Fixture) Works(login map[string]string) bool {
 	if (f.Front != nil || f.Pooler != nil) && login["host"] != "" {
-		return f.worksAsWritten(login)
+		_, err := f.As(login, "SELECT")
+		return err == nil
 	}
 	return f.serverAccepts(login)
 }

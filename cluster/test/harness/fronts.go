@@ -15,16 +15,17 @@ import (
 // SupabaseSuffix is what the front of Managed wants after each name on Supabase.
 const SupabaseSuffix = ".projectref"
 
-// Managed is a service as its users meet it. The config has what it takes to
-// reach the server, and leaves passwordEncoding and loginSuffix to the test.
+// Managed is a service as its users meet it, with the config that docs/connecting.md gives for it.
 func Managed(t *testing.T, service stack.Service) Setting {
 	t.Helper()
 	s := Setting{Postgres: stack.PostgresOptions{Imitates: service}}
 	switch service {
 	case stack.Neon:
 		s.BehindFront = &pgtest.FrontOptions{Certificate: pgtest.Issue(t, "front", pgtest.Issue(t, "ca", nil), "localhost")}
+		s.Config = "spec: {passwordEncoding: Plain}"
 	case stack.Supabase:
 		s.BehindFront = &pgtest.FrontOptions{Suffix: SupabaseSuffix, Bans: true}
+		s.Config = "spec: {loginSuffix: " + SupabaseSuffix + "}"
 	}
 	return s
 }
@@ -58,8 +59,8 @@ func (f *Fixture) roleOf(username string) string {
 	return strings.TrimSuffix(username, f.BehindFront.Suffix)
 }
 
-// worksAsWritten logs in at the Secret's own address, with its sslmode and CA.
-func (f *Fixture) worksAsWritten(login map[string]string) bool {
+// As runs SQL as an application would: at the Secret's own address, with its sslmode and CA.
+func (f *Fixture) As(login map[string]string, sql string) (string, error) {
 	f.Helper()
 	env := []string{
 		"PGHOST=" + login["host"], "PGPORT=" + login["port"], "PGSSLMODE=" + cmp.Or(login["sslmode"], "disable"),
@@ -70,6 +71,5 @@ func (f *Fixture) worksAsWritten(login map[string]string) bool {
 		f.Must(os.WriteFile(path, []byte(ca), 0o600))
 		env = append(env, "PGSSLROOTCERT="+path)
 	}
-	_, err := f.PSQL("", "SELECT", env...)
-	return err == nil
+	return f.PSQL("", sql, env...)
 }

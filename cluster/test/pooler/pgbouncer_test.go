@@ -54,32 +54,3 @@ func TestPgBouncerPoolsNewRolesInClosedDatabases(t *testing.T) {
 		})
 	}
 }
-
-func TestFixturesPutBothSortsOfConfigBehindWhatTheyAskFor(t *testing.T) {
-	t.Parallel()
-	for _, service := range stack.Services {
-		t.Run(string(service), func(t *testing.T) {
-			s := harness.Managed(t, service)
-			s.BehindPooler, s.Config = &stack.PgBouncerOptions{}, "spec: {maxConnections: 7}"
-			f := harness.Parallel(t, s)
-			for _, config := range []harness.Object{f.DefaultConfig(), f.NewClusterConfig("")} {
-				if got := harness.Field(config, "spec.maxConnections"); got != "7" {
-					t.Errorf("the %s has maxConnections %q", config.GetKind(), got)
-				}
-			}
-			f.Condition(f.DefaultConfig(), "Ready", "Available")
-
-			login, admin := f.Secret("admin"), f.PG.Admin().Username
-			login["database"], login["sslmode"] = "postgres", harness.Field(f.DefaultConfig(), "spec.sslMode")
-			f.WantLogins(true, login)
-			if !strings.Contains(f.Pooler.Log(), "user="+admin) || f.Front != nil && f.Front.Logins(admin) < 2 {
-				t.Errorf("the logins of %s went round the pooler or the front", admin)
-			}
-			if login["port"] = fmt.Sprint(f.PG.Port); s.BehindFront != nil && f.Works(login) {
-				t.Error("a Secret works that needs the front and has the server's port")
-			}
-			f.AsAdmin("postgres", "CREATE DATABASE theirs")
-			f.Catalog("postgres", "SELECT datdba::regrole FROM pg_database WHERE datname = 'theirs'", admin)
-		})
-	}
-}

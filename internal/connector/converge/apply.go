@@ -167,7 +167,7 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 		w.outwait = true
 		return result // The next round displaces it.
 	}
-	if postgres.LockTimeout(result.Err) && len(blockers) > 0 {
+	if postgres.Cancelled(result.Err) && ctx.Err() == nil && len(blockers) > 0 {
 		result.Err = blocked(blockers, result.Err)
 	}
 	return result
