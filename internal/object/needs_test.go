@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
@@ -16,7 +15,7 @@ import (
 // A denial is a spec that a limited admin may not apply, after some SQL by a superuser.
 type denial struct{ before, kind, spec, advice string }
 
-var advised = regexp.MustCompile(`run ((GRANT|ALTER) .*)$`)
+var advised = regexp.MustCompile(`^run ((GRANT|ALTER) .*)$`)
 
 // Where the advice is a statement, the test runs it, and the change must then work.
 func TestEachDenialNamesTheMissingRight(t *testing.T) {
@@ -28,11 +27,13 @@ func TestEachDenialNamesTheMissingRight(t *testing.T) {
 		{"", "Role", "roles: [postgres]", `role "postgres" is a superuser`},
 		{"CREATE TABLESPACE space LOCATION ''", "Database", "tablespaceName: space", `run GRANT CREATE ON TABLESPACE "space" TO "admin"`},
 		{"CREATE DATABASE theirs", "Database", "template: theirs", "set isTemplate"},
-		{"", "Schema", "database: theirs", `role "postgres", which is a superuser`},
-		{"REVOKE CONNECT ON DATABASE theirs FROM PUBLIC; ALTER DATABASE theirs OWNER TO pg_monitor", "Schema", "database: theirs", `run GRANT CONNECT ON DATABASE "theirs"`},
+		{"REVOKE CONNECT ON DATABASE theirs FROM PUBLIC", "Schema", "database: theirs", `as its owner, run GRANT CONNECT ON DATABASE "theirs" TO "admin"`},
+		{"GRANT CONNECT ON DATABASE theirs TO admin", "Schema", "database: theirs", `run GRANT CREATE ON DATABASE "theirs" TO "admin"`},
+		{"CREATE SCHEMA owned", "Schema", "name: owned, database: db, owner: admin", `role "postgres", which is a superuser`},
 		{"", "Extension", "name: dblink, database: db", "only a superuser may install"},
 		{"", "Publication", "database: db, allTables: true", "only a superuser may publish all tables"},
-		{"CREATE SCHEMA closed", "Function", "database: db, schema: closed, language: sql, body: SELECT", `run GRANT CREATE ON SCHEMA "closed" TO "admin"`},
+		{"CREATE SCHEMA closed", "Function", "database: db, schema: closed, language: sql, body: SELECT", `GRANT USAGE ON SCHEMA "closed" TO "admin"`},
+		{"GRANT USAGE ON SCHEMA closed TO admin", "Function", "database: db, schema: closed, language: sql, body: SELECT", `run GRANT CREATE ON SCHEMA "closed" TO "admin"`},
 		{"", "Function", "database: db, language: internal, body: now, returns: timestamptz", "untrusted language"},
 		{"CREATE FOREIGN DATA WRAPPER w", "ForeignServer", "database: db, fdwName: w", `run GRANT USAGE ON FOREIGN DATA WRAPPER "w" TO "admin"`},
 		{"", "ReplicationSlot", "database: db, plugin: pgoutput", `run ALTER ROLE "admin" REPLICATION`},
@@ -73,7 +74,7 @@ func TestEachDenialNamesTheMissingRight(t *testing.T) {
 					f.SQLIn("db", d.before)
 				}
 				u := f.Resource(d.kind, fmt.Sprint("o", i), d.spec).Failing(fault.PermissionDenied, d.advice)
-				if m := advised.FindStringSubmatch(d.advice); m != nil && !strings.Contains(d.advice, "CONNECT") {
+				if m := advised.FindStringSubmatch(d.advice); m != nil {
 					f.SQLIn("db", m[1])
 					u.Ready()
 				}

@@ -75,7 +75,11 @@ func withToken(ctx context.Context, c *pgx.ConnConfig, tokens Tokens) (*pgx.Conn
 
 // connect logs in as the admin. With reused, it prepares the connection's queries on the server, if it can.
 func (s *server) connect(ctx context.Context, database string, dial pgconn.DialFunc, w Waits, reused bool) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, LoginTimeout)
+	timeout := LoginTimeout
+	if database != s.settings.Database {
+		timeout = Patience // A login to our own database has woken the server.
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	settings, mode := s.settings, pgx.QueryExecModeExec
 	settings.Database = database

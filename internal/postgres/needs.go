@@ -126,6 +126,7 @@ func (i Info) NeedsRightsOf(roles ...string) (needs Needs) {
 }
 
 var catalogs = map[string]struct{ table, name, check string }{
+	"DATABASE":             {"pg_database", "datname", "has_database_privilege"},
 	"SCHEMA":               {"pg_namespace", "nspname", "has_schema_privilege"},
 	"TABLESPACE":           {"pg_tablespace", "spcname", "has_tablespace_privilege"},
 	"LANGUAGE":             {"pg_language", "lanname", "has_language_privilege"},

@@ -14,7 +14,7 @@ func (c *conn) localSettings() []string {
 
 // preamble starts each transaction that may write.
 func (c *conn) preamble() string {
-	mode := "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+	mode := "SET LOCAL TRANSACTION ISOLATION LEVEL READ COMMITTED"
 	if !c.standby {
 		mode += ", READ WRITE"
 	}

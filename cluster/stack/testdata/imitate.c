@@ -361,7 +361,7 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 	}
 	/* After an error, the end of the transaction restores the user. */
 	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security | SECURITY_LOCAL_USERID_CHANGE);
+	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security);
 	standard_ProcessUtility(plan, text, false, context, params, env, dest, done);
 	SetUserIdAndSecContext(user, security);
 }

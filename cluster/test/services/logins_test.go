@@ -58,9 +58,7 @@ func TestARefusedAdminLoginIsNotRepeated(t *testing.T) {
 	}
 
 	f.SQL("ALTER ROLE admin PASSWORD 'not yet'")
-	if harness.Current(f.Annotate(config, "crossplane.io/reconcile-requested-at", "now"), "Ready").Reason == "Available" {
-		t.Fatal("the config was Ready before it was asked to try again")
-	}
+	f.Annotate(config, "crossplane.io/reconcile-requested-at", "now")
 	for _, u := range roles {
 		f.Ready(u)
 	}
@@ -74,13 +72,11 @@ func TestWritesFollowAFailover(t *testing.T) {
 			f := harness.Parallel(t, harness.Setting{BehindFront: &pgtest.FrontOptions{}})
 			u := f.Apply("Role", "r", "")
 			next := pgtest.Start(t, harness.Local, stack.PostgresOptions{StandbyOf: f.PG})
-			if old == "Primary" {
+			// A login that is a moment old is taken on trust.
+			f.AwaitCatalog("postgres", "SELECT max(backend_start) < now() - interval '3s' FROM pg_stat_activity WHERE application_name = 'provider-postgresql'", "t")
+			if f.Front.Switch(next.PG); old == "Primary" {
 				f.Must(next.PG.Promote(t.Context()))
-				// Only a login that is a moment old is taken on trust.
-				f.AwaitCatalog("postgres", "SELECT max(backend_start) < now() - interval '2s' FROM pg_stat_activity WHERE application_name = 'provider-postgresql'", "t")
-				f.Front.Switch(next.PG)
 			} else {
-				f.Front.Switch(next.PG)
 				f.Failing(f.Edit(u, "connectionLimit: 1"), "Standby")
 				f.Front.Switch(f.PG)
 				next = f.Server

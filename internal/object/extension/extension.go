@@ -97,5 +97,6 @@ func needs(want Want, got Got) postgres.Needs {
 	if s := got.Server.Service; s.Managed() {
 		trusted.Otherwise = fmt.Sprintf("%s lets only members of %s install this extension, and only if it is on the service's list", s.Name, s.Admins)
 	}
-	return append(postgres.Needs{trusted}.If(!want.Deleting), got.Server.NeedsRightsOf(got.Facts.Owner)...)
+	toWrite := append(postgres.Needs{trusted}, got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database).If(!got.Exists)...)
+	return append(toWrite.If(!want.Deleting), got.Server.NeedsRightsOf(got.Facts.Owner)...)
 }

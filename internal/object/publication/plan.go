@@ -219,5 +219,6 @@ func ident(name string) string { return postgres.Ident(name) }
 func needs(want Want, got Got) postgres.Needs {
 	p := want.Object
 	whole := !got.Exists && (p.AllTables || len(p.Schemas) > 0) || got.Changes.Has("schemas") && len(p.Schemas) > 0
-	return got.Server.NeedsSuperuser("publish all tables, or those of a schema").If(whole)
+	return append(got.Server.NeedsSuperuser("publish all tables, or those of a schema").If(whole),
+		got.Server.NeedsPrivilege("CREATE", "DATABASE", p.Database).If(!got.Exists)...)
 }

@@ -43,6 +43,9 @@ var Definition = object.Definition[Schema, object.NoFacts]{
 	Watch:      func(_ postgres.Info, s Schema) drift.Probe { return table.Probe(s.Name) },
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Needs: func(want Want, got Got) postgres.Needs {
+		return got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database).If(!want.Deleting)
+	},
 }
 
 // Read looks the schema up.

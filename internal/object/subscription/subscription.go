@@ -62,11 +62,11 @@ var Definition = object.Definition[Subscription, object.NoFacts]{
 	Explain: hideConninfo,
 }
 
-func needs(_ Want, got Got) postgres.Needs {
+func needs(want Want, got Got) postgres.Needs {
 	if got.Server.Major < 16 {
 		return got.Server.NeedsSuperuser("manage subscriptions before PostgreSQL 16")
 	}
-	return got.Server.NeedsRightsOf("pg_create_subscription").If(!got.Exists)
+	return append(got.Server.NeedsRightsOf("pg_create_subscription"), got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database)...).If(!got.Exists)
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)

@@ -28,7 +28,7 @@ func (f *forwarder) open(first pgproto3.FrontendMessage) error {
 	case f.session.TxStatus() != 'I', simple && postgres.StandsAlone(query.String):
 		return nil
 	case simple && strings.HasPrefix(query.String, "BEGIN"):
-		f.afterwards = f.session.Preamble
+		query.String, f.afterwards = "BEGIN", f.session.Preamble // That sets the mode.
 		return nil
 	default:
 		f.wrapped = true

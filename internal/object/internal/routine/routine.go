@@ -63,7 +63,7 @@ func TypesKey(types []string) string {
 // operators, so fn's queries must qualify all that they call.
 func WithUserNames(ctx context.Context, s *postgres.Session, schema string, fn func(postgres.Querier) error) error {
 	return s.Transaction(ctx, func(s *postgres.Session) error {
-		if err := s.Run(ctx, "SET TRANSACTION READ ONLY", "SET LOCAL search_path = pg_catalog, public, "+postgres.Ident(schema)); err != nil {
+		if err := s.Run(ctx, "SET LOCAL TRANSACTION READ ONLY", "SET LOCAL search_path = pg_catalog, public, "+postgres.Ident(schema)); err != nil {
 			return err
 		}
 		return fn(s)
@@ -78,6 +78,10 @@ func Find(ctx context.Context, s *postgres.Session, schema, name, types string) 
 	})
 	if postgres.Undefined(err) {
 		return 0, nil
+	}
+	if postgres.Denied(err) {
+		lack, _ := s.Unmet(ctx, s.NeedsPrivilege("USAGE", "SCHEMA", schema)) // Without it, the server's words must do.
+		return 0, postgres.Refused(err, lack)
 	}
 	if err != nil || oid == nil {
 		return 0, err
