@@ -15,7 +15,7 @@ var Database = &kind.Kind{
 	Fields: []kind.Field{
 		nameField("database", identifier, kind.Checked),
 		{Name: "owner", Reach: kind.OwnRole, Is: kind.Owner | kind.Disturbed, Format: identifier, Ref: aRole, Doc: "Role that owns the database. A new one defaults to the admin."},
-		{Name: "template", Reach: kind.Checked, Is: kind.Immutable, Format: identifier, Ref: aDatabase, Doc: "Database to copy. The copy waits until it has no connections. Defaults to template0."},
+		{Name: "template", Reach: kind.Checked, Is: kind.Immutable, Format: identifier, Ref: aDatabase, Doc: "Database to copy. The copy waits until it has no connections. Defaults to template0, or to template1 where only that lets the admin manage the schema public."},
 		{Name: "encoding", Reach: kind.Harmless, Is: kind.Immutable, Format: localeName, Doc: "Character set, in any spelling that PostgreSQL knows. A new database defaults to UTF8."},
 		{Name: "lc_collate", Reach: kind.Harmless, Is: kind.Immutable, Format: localeName, Doc: "Sort order. Defaults to the template's."},
 		{Name: "lc_ctype", Reach: kind.Harmless, Is: kind.Immutable, Format: localeName, Doc: "Character classification. Defaults to the template's."},

@@ -105,7 +105,11 @@ func (c Claim) state() ownership.Claim {
 }
 
 func (c Claim) isOn(at converge.Server) bool {
-	return c.Address == at.Address() || at.SystemID != "" && c.SystemID == at.SystemID && c.Config == at.Source
+	if c.Address == at.Destination() {
+		return true
+	}
+	// The config may have had the login's suffix in its user name.
+	return c.Config == at.Source && (c.Address == at.Address() || at.SystemID != "" && c.SystemID == at.SystemID)
 }
 
 // on returns the claim that applies on a server. What was made on another

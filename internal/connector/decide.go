@@ -128,7 +128,7 @@ func (e *external) claimWrite() {
 // take claims objects. The view is the latest of the current one.
 func (e *external) take(origin Origin, v converge.View, objects ...kind.Values) {
 	at := e.task.Server
-	e.claim.Address, e.claim.SystemID, e.claim.Config = at.Address(), at.SystemID, at.Source
+	e.claim.Address, e.claim.SystemID, e.claim.Config = at.Destination(), at.SystemID, at.Source
 	e.claim.Origin, e.claim.Creating, e.claim.Objects = origin, false, nil
 	e.claim.Seen, e.claim.Agreed = e.task.Remember(v), e.mg.GetAnnotations()[AnnotationRecreate]
 	for _, o := range objects {

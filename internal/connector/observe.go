@@ -193,7 +193,7 @@ func (e *external) revision() string {
 	if e.secret.ref != nil {
 		given = e.secret.version // A generated password is left out, as its Secret may be written after the start.
 	}
-	return fmt.Sprint(e.mg.GetGeneration(), given, e.task.Server.Address(), meta.WasDeleted(e.mg))
+	return fmt.Sprint(e.mg.GetGeneration(), given, e.task.Server.Destination(), meta.WasDeleted(e.mg))
 }
 
 func (e *external) save(ctx context.Context) error {

@@ -148,8 +148,8 @@ func (s rivals) all(ctx context.Context, covers []object.Cover, part func(claima
 func (s rivals) reaches(ctx context.Context, other claimant) (here, sure bool) {
 	at, claim := s.server, other.claim
 	// The claim alone usually rules out another server, which may be slow to ask.
-	if claim.Address == at.Address() || claim.SystemID != at.SystemID && claim.SystemID != "" && at.SystemID != "" {
-		return claim.Address == at.Address(), true
+	if claim.Address == at.Destination() || claim.SystemID != at.SystemID && claim.SystemID != "" && at.SystemID != "" {
+		return claim.Address == at.Destination(), true
 	}
 	// It is this server by another address, or a clone. Only asking can tell.
 	var theirs converge.Server
@@ -208,7 +208,7 @@ func (s rivals) standing(ctx context.Context, other claimant) (_ tenancy.Tenant,
 		return t, errors.Is(err, login.ErrUndecided), nil
 	}
 	switch at, err := s.reach(ctx, s.waiter, config, nil); {
-	case at.Address() == s.server.Address():
+	case at.Destination() == s.server.Destination():
 	case err != nil:
 		t.Confined = true // Its trust may be for another server.
 	default:

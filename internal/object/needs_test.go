@@ -37,18 +37,22 @@ func TestEachDenialNamesTheMissingRight(t *testing.T) {
 		{"", "Function", "database: db, language: internal, body: now, returns: timestamptz", "untrusted language"},
 		{"CREATE FOREIGN DATA WRAPPER w", "ForeignServer", "database: db, fdwName: w", `run GRANT USAGE ON FOREIGN DATA WRAPPER "w" TO "admin"`},
 		{"", "ReplicationSlot", "database: db, plugin: pgoutput", `run ALTER ROLE "admin" REPLICATION`},
+		{"", "SecurityLabel", "labelProvider: anon, label: l, objectType: role, objectName: postgres", `role "postgres" is a superuser`},
+		{"CREATE TABLE labelled ()", "SecurityLabel", "labelProvider: anon, label: l, database: db, objectType: table, objectName: public.labelled", `role "postgres", which is a superuser`},
+		{"CREATE SERVER theirs FOREIGN DATA WRAPPER w", "UserMapping", "database: db, serverName: theirs, userName: public", `role "postgres", which is a superuser`},
+		{"", "DefaultPrivileges", "database: db, role: admin, owner: postgres, objectType: table, privileges: [SELECT]", `role "postgres", which is a superuser`},
 	}
 	settings := []string{"allow_in_place_tablespaces=on"}
 	for name, tc := range map[string]struct {
 		server  objecttest.Setting
 		denials []denial
 	}{
-		"14": {objecttest.Setting{Limited: true, Postgres: stack.PostgresOptions{Version: tools.PostgreSQL14, Settings: settings}}, slices.Concat(both, []denial{
+		"14": {objecttest.Setting{Limited: true, Postgres: stack.PostgresOptions{Version: tools.PostgreSQL14, Settings: settings, LabelProvider: true}}, slices.Concat(both, []denial{
 			{"", "Role", "bypassRowLevelSecurity: true", "only a superuser may give or take BYPASSRLS"},
 			{"", "Role", "settings: {log_statement: all}", "only a superuser may set log_statement"},
 			{"", "Subscription", "database: db, publications: [p], conninfo: port=1", "only a superuser may manage subscriptions"},
 		})},
-		"18": {objecttest.Setting{Limited: true, Postgres: stack.PostgresOptions{Settings: settings}}, slices.Concat(both, []denial{
+		"18": {objecttest.Setting{Limited: true, Postgres: stack.PostgresOptions{Settings: settings, LabelProvider: true}}, slices.Concat(both, []denial{
 			{"", "Role", "bypassRowLevelSecurity: true", `run ALTER ROLE "admin" BYPASSRLS`},
 			{"", "Database", "settings: {log_statement: all}", `run GRANT SET ON PARAMETER "log_statement" TO "admin"`},
 			{"CREATE ROLE a", "Role", "name: a, login: true", `run GRANT "a" TO "admin" WITH ADMIN OPTION`},
@@ -57,6 +61,8 @@ func TestEachDenialNamesTheMissingRight(t *testing.T) {
 			{"CREATE ROLE d; CREATE TABLE t (); ALTER TABLE t OWNER TO d", "Publication", "database: db, tables: [t], publishParam: [insert]", `run GRANT "d" TO "admin"`},
 			{"CREATE ROLE e; GRANT b TO e", "Role", "name: e, roles: []", `"e" TO "admin" WITH ADMIN OPTION`},
 			{"GRANT e TO admin WITH ADMIN OPTION", "Role", "name: e, roles: []", `granted by "postgres"`},
+			{"CREATE ROLE f; ALTER TABLE labelled OWNER TO f", "SecurityLabel", "labelProvider: anon, label: l, database: db, objectType: table, objectName: public.labelled", `run GRANT "f" TO "admin"`},
+			{"", "SecurityLabel", "labelProvider: anon, label: l, objectType: role, objectName: f", `run GRANT "f" TO "admin" WITH ADMIN OPTION`},
 			{"", "Subscription", "database: db, publications: [p], conninfo: port=1", `GRANT "pg_create_subscription" TO "admin"`},
 		})},
 		"RDS": {imitating(stack.RDS, tools.PostgreSQL18), []denial{

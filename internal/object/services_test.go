@@ -46,6 +46,14 @@ func TestAnAdminThatLogsInByIAMKeepsThatMembership(t *testing.T) {
 	group.Edit("roles: []").Failing(fault.PermissionDenied, "logs in as a member of rds_iam")
 	group.DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
 	membership.DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
+	f.SQL(`CREATE SCHEMA kept AUTHORIZATION "group"`)
+	group.Edit("roles: [rds_iam], skipReassignOwned: false").Ready().DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
+
+	// What another role owns still goes to the admin.
+	other := f.Apply("Role", "other", "skipReassignOwned: false")
+	f.SQL("CREATE SCHEMA passed AUTHORIZATION other")
+	other.Delete()
+	f.Catalog("postgres", `SELECT nspname, pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname IN ('kept', 'passed') ORDER BY 1`, "kept|group;passed|admin")
 
 	// Joining another member costs it nothing.
 	app := f.Apply("Role", "app", "roles: [rds_iam]")

@@ -7,15 +7,15 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres/service"
 )
 
-// known is what earlier logins have shown about an address.
+// known is what earlier logins have shown about a Settings.Destination.
 type known struct {
 	// share is 0 until it is measured.
 	share    int32
 	measured time.Time
 	pooled   bool
-	// bans is as in service.Service, and refusedTest is when a test login last failed.
-	bans        bool
-	refusedTest time.Time
+	// bans is as in service.Service.
+	bans    bool
+	strikes *strikes
 }
 
 // addresses outlast all connections.
@@ -38,5 +38,13 @@ func (a *addresses) learn(address string, change func(*known)) {
 	a.all[address] = k
 }
 
-// bans reports whether failed logins could get us banned.
-func (a *addresses) bans(s Settings) bool { return a.at(s.Address()).bans || service.At(s.Host).Bans }
+// strikes returns nil unless failed logins could get us banned.
+func (a *addresses) strikes(s Settings) (found *strikes) {
+	a.learn(s.Destination(), func(k *known) {
+		if k.strikes == nil && (k.bans || service.At(s.Host).Bans) {
+			k.strikes = &strikes{}
+		}
+		found = k.strikes
+	})
+	return found
+}

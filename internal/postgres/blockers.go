@@ -91,9 +91,9 @@ func (s *Session) blockersOf(ctx context.Context, b *backends) []string {
 	// Without an answer, the error just names nobody.
 	blockers, _ := s.Strings(ctx, `
 		SELECT DISTINCT CASE WHEN blocker = 0 THEN 'a prepared transaction' WHEN a.pid = blocker AND a.usename IS NULL THEN '`+Autovacuum+`' ELSE `+Described+` END
-		FROM unnest($1::int[] || ARRAY(SELECT pid FROM pg_stat_activity WHERE datname = ANY ($3::text[]) AND (application_name, usename) = ($2::text, session_user))) ours,
+		FROM unnest($1::int[] || ARRAY(SELECT pid FROM pg_stat_activity a WHERE datname = ANY ($2::text[]) AND `+Ours+`)) ours,
 		     unnest(pg_blocking_pids(ours)) blocker LEFT JOIN pg_stat_activity a ON a.pid = blocker
-		WHERE blocker = 0 OR (a.application_name, a.usename) IS DISTINCT FROM ($2, session_user) ORDER BY 1 LIMIT 3`, pids, ApplicationName, databases)
+		WHERE blocker = 0 OR `+Ours+` IS NOT TRUE ORDER BY 1 LIMIT 3`, pids, databases)
 	if wait := s.server.limits.LockWait; len(blockers) > 0 && len(databases) > 0 && wait > 0 {
 		_, _ = s.Exec(ctx, giveWay, databases, wait.Milliseconds()) // If this fails, the next look tries again.
 	}

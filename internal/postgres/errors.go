@@ -20,6 +20,7 @@ const (
 	codeInvalidGrant          = "0LP01"
 	codeInvalidAuthorization  = "28000"
 	codeInvalidPassword       = "28P01"
+	codeCannotConnectNow      = "57P03"
 )
 
 // Code is the SQLSTATE in err, or "".

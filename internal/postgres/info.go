@@ -45,7 +45,7 @@ func (s *server) info(ctx context.Context, c *conn) (Info, error) {
 	defer cancel()
 	info, err := s.describe(ctx, c.link())
 	if err == nil && s.settings.MaxConnections == 0 {
-		err = s.addresses.measure(ctx, s.settings.Address(), c.link())
+		err = s.addresses.measure(ctx, s.settings.Destination(), c.link())
 	}
 	info.Connections, info.Pooled, info.PlainPasswords = s.share(s.settings), c.pooled, s.settings.PlainPasswords
 	return info, err
@@ -78,7 +78,7 @@ func (s *server) describe(ctx context.Context, q Querier) (Info, error) {
 		return i, err
 	}
 	i.Service = service.WithSuperusers(superusers)
-	s.addresses.learn(s.settings.Address(), func(k *known) { k.bans = i.Service.Bans })
+	s.addresses.learn(s.settings.Destination(), func(k *known) { k.bans = i.Service.Bans })
 	s.last.Store(&i)
 	return i, nil
 }

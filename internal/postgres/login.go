@@ -45,7 +45,7 @@ func (s *Servers) logIn(ctx context.Context, settings Settings, dial pgconn.Dial
 	if earlier, ok, _ := s.gates.PeekOrAdd(digestOf(login), g); ok {
 		g = earlier
 	}
-	err = g.pass(settings.Database, s.addresses.bans(settings), func() (err error) {
+	err = g.pass(settings.Database, s.addresses.strikes(settings), func() (err error) {
 		if settings.Tokens == nil {
 			raw, err = pgx.ConnectConfig(ctx, c)
 		} else if raw, err = withToken(ctx, c, settings.Tokens); refusedLogin(err) {
@@ -83,7 +83,7 @@ func (s *server) connect(ctx context.Context, database string, dial pgconn.DialF
 	defer cancel()
 	settings, mode := s.settings, pgx.QueryExecModeExec
 	settings.Database = database
-	if reused = reused && !s.addresses.at(settings.Address()).pooled; reused {
+	if reused = reused && !s.addresses.at(settings.Destination()).pooled; reused {
 		mode = pgx.QueryExecModeCacheStatement
 	}
 	raw, err := s.logIn(ctx, settings, dial, mode)
@@ -95,7 +95,7 @@ func (s *server) connect(ctx context.Context, database string, dial pgconn.DialF
 		hangUp(raw.PgConn())
 		return nil, err
 	}
-	s.addresses.learn(settings.Address(), func(k *known) { k.pooled = c.pooled })
+	s.addresses.learn(settings.Destination(), func(k *known) { k.pooled = c.pooled })
 	s.newest.Store(&arrival{instance: c.instance, at: c.opened})
 	if c.pooled && reused {
 		hangUp(raw.PgConn()) // A connection's mode cannot be changed.

@@ -11,6 +11,8 @@ const (
 	firstWait, secondWait, longestWait = 15 * time.Second, time.Minute, 15 * time.Minute
 	// For proofLasts after a login has worked, others need not take turns. No turn is awaited for longer.
 	proofLasts = time.Second
+	// Where refusals get us banned, all logins take turns, and wait up to carefulWait for theirs.
+	carefulWait = Patience / 2
 )
 
 // waitAfter is how long to wait after so many refusals in a row.
@@ -24,6 +26,31 @@ func waitAfter(refusals int, bans bool) time.Duration {
 		return min(secondWait<<min(refusals-2, 4), longestWait)
 	}
 }
+
+// Strikes count the refusals of all roles' logins to a server that bans for them. Nil stands for one that does not.
+type strikes struct {
+	mu    sync.Mutex
+	count int
+	last  time.Time
+}
+
+// add counts so many more refusals, and returns all since the last long pause.
+func (s *strikes) add(more int) int {
+	if s == nil {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.last) >= longestWait {
+		s.count = 0
+	}
+	if more > 0 {
+		s.count, s.last = s.count+more, time.Now()
+	}
+	return s.count
+}
+
+func (s *strikes) recent() int { return s.add(0) }
 
 type refusal struct {
 	err   error
@@ -45,11 +72,14 @@ type gate struct {
 func newGate() *gate { return &gate{turn: make(chan struct{}, 1), refusals: map[string]refusal{}} }
 
 // pass calls try, or repeats the last refusal if that is too recent.
-func (g *gate) pass(database string, bans bool, try func() error) error {
+func (g *gate) pass(database string, all *strikes, try func() error) error {
 	proven, err := g.look(database)
-	if !proven && err == nil {
+	if err == nil && all != nil {
+		defer g.awaitTurn(carefulWait)()
+		_, err = g.look(database)
+	} else if err == nil && !proven {
 		// A burst of logins must not all fail before the first is heard of.
-		leave := g.awaitTurn()
+		leave := g.awaitTurn(proofLasts)
 		defer leave()
 		if proven, err = g.look(database); proven {
 			leave()
@@ -59,15 +89,15 @@ func (g *gate) pass(database string, bans bool, try func() error) error {
 		return err
 	}
 	err = try()
-	g.note(database, bans, err)
+	g.note(database, all, err)
 	return err
 }
 
-func (g *gate) awaitTurn() (leave func()) {
+func (g *gate) awaitTurn(most time.Duration) (leave func()) {
 	select {
 	case g.turn <- struct{}{}:
 		return sync.OnceFunc(func() { <-g.turn })
-	case <-time.After(proofLasts):
+	case <-time.After(most):
 		return func() {}
 	}
 }
@@ -83,7 +113,7 @@ func (g *gate) look(database string) (proven bool, refused error) {
 	return time.Since(g.worked) < proofLasts, nil
 }
 
-func (g *gate) note(database string, bans bool, err error) {
+func (g *gate) note(database string, all *strikes, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
@@ -98,7 +128,8 @@ func (g *gate) note(database string, bans bool, err error) {
 		return
 	}
 	// Logins that were under way at once count as one.
-	if r := g.refusals[database]; !time.Now().Before(r.until) {
-		g.refusals[database] = refusal{err: err, count: r.count + 1, until: time.Now().Add(waitAfter(r.count+1, bans))}
+	if r, struck := g.refusals[database], all.add(1); !time.Now().Before(r.until) {
+		wait := waitAfter(max(r.count+1, struck), all != nil)
+		g.refusals[database] = refusal{err: err, count: r.count + 1, until: time.Now().Add(wait)}
 	}
 }

@@ -38,7 +38,7 @@ type Servers struct {
 	addresses addresses
 	hosts     *sharedpool.Pool[*host]
 	servers   *sharedpool.Pool[*server]
-	// gates are by login, and trials by address and role.
+	// gates are by login, and trials by destination and role.
 	gates  *lru.Cache[digest, *gate]
 	trials *lru.Cache[digest, trial]
 	// turns keep two sessions from granting the same membership at once, or from testing two logins.
@@ -56,7 +56,7 @@ func NewServers(l Limits) *Servers {
 
 // share is how many connections the settings' server gets now.
 func (s *Servers) share(settings Settings) int32 {
-	return min(s.limits.Connections, cmp.Or(settings.MaxConnections, s.addresses.at(settings.Address()).share, leastShare))
+	return min(s.limits.Connections, cmp.Or(settings.MaxConnections, s.addresses.at(settings.Destination()).share, leastShare))
 }
 
 // Close ends all connections.
@@ -68,15 +68,15 @@ func (s *Servers) Close() {
 // Use calls fn with a session in the settings' own database. Source names
 // where the settings came from.
 func (s *Servers) Use(ctx context.Context, source string, settings Settings, fn func(*Session) error) error {
-	return s.use(ctx, source, settings, confirmToRead, fn)
+	return s.use(ctx, source, settings, false, fn)
 }
 
 // UseToWrite is Use on the server that the address leads to at this moment.
 func (s *Servers) UseToWrite(ctx context.Context, source string, settings Settings, fn func(*Session) error) error {
-	return s.use(ctx, source, settings, confirmToWrite, fn)
+	return s.use(ctx, source, settings, true, fn)
 }
 
-func (s *Servers) use(ctx context.Context, source string, settings Settings, confirmWithin time.Duration, fn func(*Session) error) error {
+func (s *Servers) use(ctx context.Context, source string, settings Settings, write bool, fn func(*Session) error) error {
 	srv, release, err := s.server(ctx, source, settings)
 	if err != nil {
 		return err
@@ -94,12 +94,12 @@ func (s *Servers) use(ctx context.Context, source string, settings Settings, con
 	if err := srv.answered(ctx, err); err != nil {
 		return err
 	}
-	if info.Standby {
-		confirmWithin = confirmToWrite // It may be a primary that has just stepped down.
+	if err := srv.confirm(ctx, write, info.Standby); err != nil {
+		return err
 	}
-	if srv.confirm(ctx, confirmWithin); srv.astray(c) || info.Connections != srv.size {
+	if srv.astray(c) || info.Connections != srv.size {
 		release()
-		return s.use(ctx, source, settings, confirmWithin, fn) // on the new server, or with pools of the new size
+		return s.use(ctx, source, settings, write, fn) // on the new server, or with pools of the new size
 	}
 	return fn(&Session{link: srv.home, Info: info, server: srv})
 }
@@ -162,7 +162,7 @@ type sized[T Settings | string] struct {
 func (s *Servers) server(ctx context.Context, source string, settings Settings) (*server, func(), error) {
 	size := s.share(settings)
 	return s.servers.Get(ctx, source, sized[Settings]{settings, size}, func(ctx context.Context) (*server, error) {
-		h, leave, err := s.hosts.Get(ctx, source, sized[string]{settings.Address(), size}, func(context.Context) (*host, error) { return newHost(size), nil })
+		h, leave, err := s.hosts.Get(ctx, source, sized[string]{settings.Destination(), size}, func(context.Context) (*host, error) { return newHost(size), nil })
 		if err != nil {
 			return nil, err
 		}

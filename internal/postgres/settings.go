@@ -58,6 +58,9 @@ type Tokens interface {
 // Address is host:port.
 func (s Settings) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))) }
 
+// Destination tells servers apart. Behind one address, a login's suffix picks among several.
+func (s Settings) Destination() string { return s.Address() + s.LoginSuffix }
+
 // LoginName is the user name that the role logs in with.
 func (s Settings) LoginName() string { return s.Username + s.LoginSuffix }
 

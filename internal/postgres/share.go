@@ -36,7 +36,7 @@ func (a *addresses) measure(ctx context.Context, address string, q Querier) erro
 	err := q.QueryRow(ctx, `
 		SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 		       - coalesce(current_setting('reserved_connections', true)::int, 0),
-		       count(*) FROM pg_stat_get_activity(NULL) WHERE datid IS NOT NULL AND application_name <> $1`, ApplicationName).Scan(&places, &others)
+		       count(*) FROM pg_stat_get_activity(NULL) a WHERE datid IS NOT NULL AND NOT `+hasOurName).Scan(&places, &others)
 	if err == nil {
 		a.learn(address, func(k *known) {
 			if k.share, k.measured = shareOf(places, others), time.Now(); k.pooled {

@@ -11,8 +11,7 @@ import (
 	"golang.org/x/text/secure/precis"
 )
 
-// refusalLasts is how long a password that the server has refused is not tried again. Where
-// failed logins get us banned, no other role's is tried either.
+// refusalLasts is how long a password that the server has refused is not tried again.
 const refusalLasts = longestWait
 
 // A trial is what is known about one password of a role.
@@ -25,7 +24,7 @@ type trial struct {
 }
 
 func (s *Session) trialKey(role string) digest {
-	return digestOf([2]string{s.server.settings.Address(), role})
+	return digestOf([2]string{s.server.settings.Destination(), role})
 }
 
 func (s *Session) lastTrial(role string, password []byte) (_ trial, found bool) {
@@ -61,18 +60,18 @@ func (s *Session) TryLogin(ctx context.Context, role string, password []byte) (o
 		return false, true
 	}
 	var turns []string
-	address := s.server.settings.Address()
-	if s.Service.Bans {
-		turns = []string{"test/" + address}
+	all := s.server.addresses.strikes(s.server.settings)
+	if all != nil {
+		turns = []string{"test/" + s.server.settings.Destination()}
 	}
 	err := s.server.turns.Do(ctx, turns, func() error {
-		if t.blind || s.Service.Bans && time.Since(s.server.addresses.at(address).refusedTest) < refusalLasts {
+		if t.blind || all.recent() > 0 {
 			return errNotTried
 		}
 		err := s.testLogin(ctx, role, password)
 		if t.refused = (time.Time{}); wrongPassword(err) {
 			t.refused = time.Now()
-			s.server.addresses.learn(address, func(k *known) { k.refusedTest = t.refused })
+			all.add(1)
 		}
 		s.server.trials.Add(s.trialKey(role), t)
 		return err

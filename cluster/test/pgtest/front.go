@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -44,7 +45,9 @@ type Front struct {
 
 	mu sync.Mutex
 	// upstreams ends with the one that takes new logins.
-	upstreams                   []string
+	upstreams []string
+	// projects are further upstreams, by the suffix that leads to each.
+	projects                    map[string]string
 	hellos                      []Hello
 	logins, failures            map[string]int
 	open, wrongPasswords, wakes int
@@ -56,7 +59,7 @@ const passwordsUntilBan = 3
 // NewFront puts a front before the server until the test ends.
 func (s *Server) NewFront(o FrontOptions) *Front {
 	s.Helper()
-	f := &Front{Host: s.PG.Host, options: o, upstreams: []string{s.PG.Address()}, logins: map[string]int{}, failures: map[string]int{}}
+	f := &Front{Host: s.PG.Host, options: o, upstreams: []string{s.PG.Address()}, projects: map[string]string{}, logins: map[string]int{}, failures: map[string]int{}}
 	if o.Certificate != nil {
 		pair, err := tls.X509KeyPair(o.Certificate.CertPEM, o.Certificate.KeyPEM)
 		s.Must(err)
@@ -89,6 +92,24 @@ func (s *Server) NewFront(o FrontOptions) *Front {
 // Switch sends new connections elsewhere and leaves the open ones, as a failover does.
 func (f *Front) Switch(to Upstream) {
 	f.locked(func() { f.upstreams = append(f.upstreams, to.Address()) })
+}
+
+// AddProject sends the logins with another suffix to another server.
+func (f *Front) AddProject(suffix string, to Upstream) {
+	f.locked(func() { f.projects[suffix] = to.Address() })
+}
+
+// route returns the role and the server that a user name stands for, if it has a known suffix.
+func (f *Front) route(user string) (role, address string, suffixed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for suffix, address := range f.projects {
+		if role, ok := strings.CutSuffix(user, suffix); ok {
+			return role, address, true
+		}
+	}
+	role, suffixed = strings.CutSuffix(user, f.options.Suffix)
+	return role, f.upstreams[len(f.upstreams)-1], suffixed
 }
 
 // Logins counts the times that a role was authenticated. Its name has no suffix.

@@ -73,7 +73,7 @@ func (f *Front) cancel(ctx context.Context, request *pgproto3.CancelRequest) {
 }
 
 func (f *Front) logIn(ctx context.Context, client net.Conn, hello Hello, startup *pgproto3.StartupMessage) {
-	role, suffixed := strings.CutSuffix(startup.Parameters["user"], f.options.Suffix)
+	role, address, suffixed := f.route(startup.Parameters["user"])
 	if code, text := f.refusal(hello, suffixed); code != "" {
 		f.locked(func() { f.failures[role]++ })
 		_ = send(client, &pgproto3.ErrorResponse{Severity: "FATAL", Code: code, Message: text})
@@ -86,8 +86,6 @@ func (f *Front) logIn(ctx context.Context, client net.Conn, hello Hello, startup
 		return
 	case <-time.After(hold):
 	}
-	var address string
-	f.locked(func() { address = f.upstreams[len(f.upstreams)-1] })
 	// SCRAM passes through: it ignores the user's name, and a server without TLS offers no channel binding.
 	startup.Parameters["user"] = role
 	server, err := open(ctx, address, startup)

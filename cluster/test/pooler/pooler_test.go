@@ -17,7 +17,7 @@ func inBothModes(t *testing.T, setting func(*testing.T) harness.Setting, fn func
 	for _, mode := range []stack.PoolMode{stack.SessionPooling, stack.TransactionPooling} {
 		t.Run(string(mode), func(t *testing.T) {
 			s := setting(t)
-			s.BehindPooler = &stack.PgBouncerOptions{Mode: mode}
+			s.BehindPooler = &stack.PgBouncerOptions{Mode: mode, Settings: []string{"application_name_add_host=1"}}
 			fn(harness.Parallel(t, s))
 		})
 	}
@@ -145,11 +145,34 @@ func TestARotationWaitsForClientsAndNotForTheirParkedSessions(t *testing.T) {
 		client := f.Session(f.Secret("app-db"))
 		_, err := client.Exec(f.Context(), "SELECT")
 		f.Must(err)
+		if f.BehindPooler.Mode == stack.SessionPooling {
+			// Here a session has its client, however long it has been idle.
+			f.AwaitCatalog("postgres", "SELECT bool_and(state_change < now() - interval '31s') FROM pg_stat_activity WHERE query = 'SELECT'", "t")
+		}
 		ended := f.Request(credential, false)
 		f.Phase(credential, "Retiring", "still has connections")
 		f.Must(client.Close(f.Context()))
 		ended()
 	})
+}
+
+func TestTheAdminsOwnSettingIsNamedWhereItHolds(t *testing.T) {
+	t.Parallel()
+	f := harness.NewFixture(t, harness.Setting{Limited: true, BehindPooler: &stack.PgBouncerOptions{Mode: stack.TransactionPooling}})
+	reconnect := "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'admin'"
+	f.SQL("ALTER ROLE admin SET default_transaction_read_only = on", reconnect)
+	f.Apply("Role", "r", "")
+	u := f.Failing(f.Create("Database", "db", ""), "ServerBusy", "admin's own default_transaction_read_only")
+	f.SQL("ALTER ROLE admin RESET ALL", reconnect)
+	f.Ready(f.Reconcile(u))
+}
+
+func TestADatabaseGoesOnceThePoolerHasLeftIt(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{Limited: true, BehindPooler: &stack.PgBouncerOptions{Settings: []string{"server_idle_timeout=3"}}})
+	database := f.Apply("Database", "db", "")
+	f.DeleteAll(f.Apply("Schema", "s", "database: db"))
+	f.DeleteAll(database)
+	f.Catalog("postgres", "SELECT datname FROM pg_database WHERE datname = 'db'", "")
 }
 
 func TestAWrongPasswordIsNamedThroughAPooler(t *testing.T) {

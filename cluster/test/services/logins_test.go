@@ -64,6 +64,9 @@ func TestARefusedAdminLoginIsNotRepeated(t *testing.T) {
 	}
 }
 
+// A login that is a moment old is taken on trust.
+const noRecentLogin = "SELECT max(backend_start) < now() - interval '3s' FROM pg_stat_activity WHERE application_name = 'provider-postgresql'"
+
 func TestWritesFollowAFailover(t *testing.T) {
 	t.Parallel()
 	// A primary that was cut off goes on taking writes, and one that has stepped down refuses them.
@@ -72,8 +75,7 @@ func TestWritesFollowAFailover(t *testing.T) {
 			f := harness.Parallel(t, harness.Setting{BehindFront: &pgtest.FrontOptions{}})
 			u := f.Apply("Role", "r", "")
 			next := pgtest.Start(t, harness.Local, stack.PostgresOptions{StandbyOf: f.PG})
-			// A login that is a moment old is taken on trust.
-			f.AwaitCatalog("postgres", "SELECT max(backend_start) < now() - interval '3s' FROM pg_stat_activity WHERE application_name = 'provider-postgresql'", "t")
+			f.AwaitCatalog("postgres", noRecentLogin, "t")
 			if f.Front.Switch(next.PG); old == "Primary" {
 				f.Must(next.PG.Promote(t.Context()))
 			} else {
@@ -87,6 +89,23 @@ func TestWritesFollowAFailover(t *testing.T) {
 			}
 		})
 	}
+}
+
+type nowhere string
+
+func (n nowhere) Address() string { return string(n) }
+
+func TestNothingIsWrittenWhileTheAddressLeadsNowhere(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{BehindFront: &pgtest.FrontOptions{}})
+	u := f.Apply("Role", "r", "")
+	port, err := stack.FreePort(t.Context())
+	f.Must(err)
+	f.AwaitCatalog("postgres", noRecentLogin, "t")
+	f.Front.Switch(nowhere(fmt.Sprint(f.PG.Host, ":", port)))
+	f.Failing(f.Edit(u, "connectionLimit: 5"), "ServerUnreachable")
+	f.Catalog("postgres", harness.LimitOf, "-1", "r")
+	f.Front.Switch(f.PG)
+	f.AwaitCatalog("postgres", "SELECT rolconnlimit FROM pg_roles WHERE rolname = 'r'", "5")
 }
 
 func TestAServerThatTakes15sToWakeFailsNothing(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 )
 
 func TestTheJobOnEachService(t *testing.T) {
@@ -66,6 +67,28 @@ func TestSupabaseNamesTheFieldThatItNeeds(t *testing.T) {
 	if !f.CanLogIn("a", "right", "postgres") || f.Front.FailedLogins("a") != 1 || f.Front.FailedLogins("b")+f.Front.FailedLogins("c") > 0 {
 		t.Errorf("the first password was not restored, or others were tried:\n%s", f.PG.Tail(20))
 	}
+}
+
+func TestTwoProjectsBehindOneAddressAreTwoServers(t *testing.T) {
+	f := harness.Parallel(t, harness.Managed(t, stack.Supabase))
+	second := pgtest.Start(t, harness.Local, f.Postgres)
+	f.Front.AddProject(".second", second.PG)
+	login := second.PG.AdminCredentials()
+	other := f.Neighbour(false, map[string]string{"username": login["username"], "password": login["password"]})
+	other.Patch(other.DefaultConfig(), "spec: {loginSuffix: .second}")
+
+	mine := f.Apply("Role", "app", "connectionLimit: 1")
+	other.Apply("Role", "app", "connectionLimit: 2")
+	f.Catalog("postgres", harness.LimitOf, "1", "app")
+	second.Catalog("postgres", harness.LimitOf, "2", "app")
+
+	// A claim on one gives no right to the other's role of that name.
+	second.SQL("CREATE ROLE theirs")
+	moved := f.Apply("Role", "theirs", "")
+	f.DeleteAll(mine)
+	f.SetSecret("admin", other.Secret("admin"))
+	f.Patch(f.DefaultConfig(), "spec: {loginSuffix: .second}")
+	f.Failing(f.Reconcile(moved), "AlreadyExists")
 }
 
 func TestEachServicesOwnRolesAreProtectedOnlyThere(t *testing.T) {

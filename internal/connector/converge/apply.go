@@ -169,6 +169,8 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 	}
 	if postgres.Cancelled(result.Err) && ctx.Err() == nil && len(blockers) > 0 {
 		result.Err = blocked(blockers, result.Err)
+	} else if w.session.Pooled && ctx.Err() == nil {
+		result.Err = postgres.BlameAdminsSettings(result.Err)
 	}
 	return result
 }

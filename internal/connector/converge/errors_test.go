@@ -51,6 +51,18 @@ func TestErrorsGetAReasonAndLoseTheirSecrets(t *testing.T) {
 	}
 }
 
+func TestAPlainPasswordIsWithheldHoweverItIsQuoted(t *testing.T) {
+	for _, password := range []string{"hunter2", `hunter'2`, `hunter\2`, `hunter'\2`} {
+		task := Task{Kind: config.Role, Secret: []byte(password)}
+		task.Server.Info.PlainPasswords = true
+		for _, quoted := range []string{password, postgres.Literal(password)} {
+			if err := task.explain(&pgconn.PgError{Code: "42601", Message: "in PASSWORD " + quoted}); strings.Contains(err.Error(), "hunter") {
+				t.Errorf("%s shows in: %v", password, err)
+			}
+		}
+	}
+}
+
 func TestWhichFailuresOfTerraformMayHaveWritten(t *testing.T) {
 	some, refusal, own := kind.Values{}, &pgconn.PgError{Code: "42501"}, &plugin.Error{Message: "cannot parse"}
 	for name, tc := range map[string]struct {

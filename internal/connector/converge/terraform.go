@@ -20,7 +20,7 @@ const relayTimeout = 60
 // It is configured with the relay's address, and with no credential.
 func (e Engine) withPlugin(ctx context.Context, t Task, fn func(*plugin.Process) error) error {
 	return e.Plugins.Use(ctx, t.Server.Source, plugin.Settings{
-		Group: t.Server.Address(),
+		Group: t.Server.Destination(),
 		Config: kind.Values{
 			"host":              kind.Encode(relay.Host),
 			"port":              kind.Encode(e.Relay.Port()),

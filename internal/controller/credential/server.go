@@ -157,13 +157,20 @@ func (p *pass) prove(ctx context.Context, current *secret) (bool, error) {
 
 const sessionsOf = ` FROM pg_stat_activity a WHERE usename = $1`
 
-// unusedBehindPooler is a condition on the row a of pg_stat_activity. A pooler keeps sessions for minutes
-// after their clients have left, and in transaction mode only their last use tells that from a client that stays.
-const unusedBehindPooler = postgres.Parked + ` OR a.state = 'idle' AND a.state_change < now() - interval '30s'`
+// A pooler keeps sessions for minutes after their clients have left. In transaction
+// mode, only their last use tells that from a client that stays.
+const (
+	unparked   = ` AND ($2 AND ` + postgres.Parked + `) IS NOT TRUE`
+	usedLately = ` AND (a.state = 'idle' AND a.state_change < now() - interval '30s') IS NOT TRUE`
+)
 
 func (p *pass) connected(ctx context.Context, l login) (found bool, err error) {
 	err = p.use(ctx, func(s *postgres.Session) (err error) {
-		found, err = s.Exists(ctx, `SELECT`+sessionsOf+` AND ($2 AND (`+unusedBehindPooler+`)) IS NOT TRUE`, p.loginName(l), s.Pooled)
+		if found, err = s.Exists(ctx, `SELECT`+sessionsOf+unparked, p.loginName(l), s.Pooled); !found || !s.Pooled {
+			return err
+		}
+		busy, err := s.Exists(ctx, `SELECT`+sessionsOf+unparked+usedLately, p.loginName(l), s.Pooled)
+		found = busy || !s.SharesSessions(ctx)
 		return err
 	})
 	return found, err

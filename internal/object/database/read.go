@@ -135,6 +135,6 @@ func readDoomed(ctx context.Context, s *postgres.Session, d Database, facts *Fac
 func users(ctx context.Context, s *postgres.Session, database string) ([]string, error) {
 	return s.Strings(ctx, `
 		SELECT `+postgres.Described+` FROM pg_stat_activity a WHERE datname = $1 AND usename IS NOT NULL AND pid <> pg_backend_pid()
-		AND (datname = current_database() OR usename <> session_user OR (application_name = $2 OR $3 AND `+postgres.Parked+`) IS NOT TRUE)
-		UNION SELECT 'a prepared transaction' FROM pg_prepared_xacts WHERE database = $1 ORDER BY 1 LIMIT 3`, database, postgres.ApplicationName, s.Pooled)
+		AND (datname = current_database() OR usename <> session_user OR (`+postgres.Ours+` OR $2 AND `+postgres.Parked+`) IS NOT TRUE)
+		UNION SELECT 'a prepared transaction' FROM pg_prepared_xacts WHERE database = $1 ORDER BY 1 LIMIT 3`, database, s.Pooled)
 }

@@ -150,15 +150,20 @@ func flag(on bool, word string) string {
 
 // PlanDelete drops the role, unless something would block that. Terraform's error would not say what.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
-	if want.Object.SkipReassignOwned && len(got.Facts.Blockers) > 0 {
+	name, blocked := want.Object.Name, len(got.Facts.Blockers) > 0
+	if want.Object.SkipReassignOwned && blocked {
 		return object.Plan{}, inUse(got)
 	}
-	if got.Exists && got.Server.AdminIAM && len(got.Facts.Blockers) == 0 {
-		// The admin may owe its login to this role.
-		guard := membership.KeepAdminsLogin{Field: "roles", Member: want.Object.Name}
-		return object.Steps(object.Step{Action: object.Delete, SQL: []string{"DROP ROLE " + ident(want.Object.Name)}, Guard: guard}), nil
+	if !got.Exists || !got.Server.AdminIAM {
+		return object.DeleteByTerraform(want, got)
 	}
-	return object.DeleteByTerraform(want, got)
+	// The admin may owe its login to this role.
+	step := object.Step{Action: object.Delete, SQL: []string{"DROP ROLE " + ident(name)}, Guard: membership.KeepAdminsLogin{Field: "roles", Member: name}}
+	if !blocked {
+		return object.Steps(step), nil
+	}
+	step.SQL = slices.Insert(step.SQL, 0, "REASSIGN OWNED BY "+ident(name)+" TO "+ident(got.Server.Admin), "DROP OWNED BY "+ident(name))
+	return object.Steps(step).WithRights(name), nil
 }
 
 func ident(name string) string { return postgres.Ident(name) }

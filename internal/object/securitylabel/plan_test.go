@@ -4,10 +4,9 @@ import (
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/plantest"
-	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
-type cases = map[string]plantest.Case[SecurityLabel, object.NoFacts]
+type cases = map[string]plantest.Case[SecurityLabel, Facts]
 
 const (
 	values = `label="it's" label_provider="p" object_name="a.b" object_type="role"`

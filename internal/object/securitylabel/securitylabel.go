@@ -3,11 +3,8 @@ package securitylabel
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -32,15 +29,21 @@ type SecurityLabel struct {
 // ID implements object.Object.
 func (l SecurityLabel) ID() string { return l.Provider + "." + l.ObjectType + "." + l.ObjectName }
 
+// Facts are what a plan needs beside the label.
+type Facts struct {
+	// Owner is that of the labelled object.
+	Owner string
+}
+
 type (
 	// Want is what a plan should reach.
 	Want = object.Want[SecurityLabel]
 	// Got is what it starts from.
-	Got = object.Got[SecurityLabel, object.NoFacts]
+	Got = object.Got[SecurityLabel, Facts]
 )
 
 // Definition is that of the kind SecurityLabel.
-var Definition = object.Definition[SecurityLabel, object.NoFacts]{
+var Definition = object.Definition[SecurityLabel, Facts]{
 	Normalize: normalize,
 	Classes:   []object.Class{object.Labels},
 	Covers: func(l SecurityLabel) []object.Cover {
@@ -51,6 +54,7 @@ var Definition = object.Definition[SecurityLabel, object.NoFacts]{
 	Watch:      watch,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Needs:      needs,
 }
 
 func normalize(l *SecurityLabel) error {
@@ -101,17 +105,30 @@ func watch(_ postgres.Info, l SecurityLabel) drift.Probe {
 	return drift.Probe{Query: watched, Names: drift.Names(l.Provider, parts[len(parts)-1])}
 }
 
+// owner is that of the object a. No dependency records the built-in roles.
+const owner = `pg_get_userbyid(coalesce(
+	(SELECT refobjid FROM pg_shdepend d WHERE (d.classid, d.objid, deptype) = (a.classid, a.objid, 'o')
+	 AND dbid IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))),
+	(SELECT nspowner FROM pg_namespace WHERE (tableoid, oid) = (a.classid, a.objid)), 10))`
+
 // Read looks the label up.
 func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 	l := want.Object
 	err := s.QueryRow(ctx, `
-		SELECT label FROM pg_get_object_address($2, $3, '{}') a JOIN `+allLabels+` l
+		SELECT label IS NOT NULL, coalesce(label, ''), `+owner+` FROM pg_get_object_address($2, $3, '{}') a LEFT JOIN `+allLabels+` l
 		ON (classoid, objoid, l.objsubid, provider) = (classid, objid, a.objsubid, $1)`,
-		l.Provider, strings.Replace(l.inSQL().ObjectType, "column", "table column", 1), l.parts()).Scan(&got.Object.Label)
-	if got.Exists = err == nil; postgres.Undefined(err) || errors.Is(err, pgx.ErrNoRows) {
+		l.Provider, strings.Replace(l.inSQL().ObjectType, "column", "table column", 1), l.parts()).Scan(&got.Exists, &got.Object.Label, &got.Facts.Owner)
+	if postgres.Undefined(err) {
 		return nil
 	}
 	return err
+}
+
+func needs(want Want, got Got) postgres.Needs {
+	if want.Object.ObjectType == "role" {
+		return append(got.Server.NeedsAttribute("CREATEROLE"), got.Server.NeedsToAdminister(want.Object.ObjectName)...)
+	}
+	return got.Server.NeedsRightsOf(got.Facts.Owner)
 }
 
 // Plan overwrites the label. It uses SQL for a name of several parts, which Terraform quotes as one.
