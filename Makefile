@@ -70,7 +70,7 @@ test-unit: tools ## Run the other tests that do not need the provider's binary.
 # Three packages keep two cores busy while some wait, and starve none.
 test-cluster: tools ## Run the provider's binary against an API server. FEATURES picks folders of cluster/test.
 	$(if $(RACE_FEATURES),CGO_ENABLED=1 $(BUILD) -race -buildvcs=false -ldflags='-s -w' -o bin/test/provider-race ./cmd/provider)
-	$(TEST) -p 3 $(or $(FEATURES:%=./cluster/test/%),$(CLUSTER)) -race-provider='$(RACE_FEATURES)'
+	RACE_FEATURES='$(RACE_FEATURES)' $(TEST) -p 3 $(or $(FEATURES:%=./cluster/test/%),$(CLUSTER))
 
 test-e2e: tools ## Work through PgBouncer. Then install the package with real Crossplane, and compose with it.
 	$(TEST) -tags e2e ./cluster/test/pooler

@@ -34,8 +34,9 @@ func TestHealthFollowsAResource(t *testing.T) {
 }
 
 func TestHealthSeesASubscriberStopAndRecover(t *testing.T) {
-	f := harness.Parallel(t, harness.Setting{})
-	publisher := harness.NewFixture(t, harness.Setting{})
+	watched := harness.Setting{Config: "spec: {driftInterval: 10s}"}
+	f := harness.Parallel(t, watched)
+	publisher := harness.NewFixture(t, watched)
 	publisher.SQL("CREATE TABLE t (a text)", "CREATE PUBLICATION stock FOR TABLE t")
 	f.SQL("CREATE TABLE t (a text)")
 	f.SetSecret("publisher", map[string]string{"it": publisher.PG.URL("postgres")})

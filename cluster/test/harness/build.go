@@ -50,7 +50,7 @@ func wantsRace(folders string) (race bool, err error) {
 		path := filepath.Join(Local.Root, "cluster", "test", folder)
 		// A typo must not turn the detector off.
 		if _, err := os.Stat(path); err != nil {
-			return false, fmt.Errorf("-race-provider: %w", err)
+			return false, fmt.Errorf("RACE_FEATURES: %w", err)
 		}
 		race = race || filepath.Base(here) == folder
 	}

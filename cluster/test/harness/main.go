@@ -24,7 +24,8 @@ import (
 // Local is the stack that the tests of one package share.
 var Local *stack.Stack
 
-var raceIn = flag.String("race-provider", "", "folders, separated by commas, whose tests run a provider built with the race detector")
+// raceIn lists the folders, separated by commas, whose tests run a provider built with the race detector.
+var raceIn = os.Getenv("RACE_FEATURES")
 
 // Main is a package's TestMain. The setups run once the stack is up, before any test.
 func Main(m *testing.M, setups ...func(context.Context) error) {
@@ -51,7 +52,7 @@ func run(m *testing.M, setups []func(context.Context) error) (code int, err erro
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, Local.Stop()) }()
-	race, err := wantsRace(*raceIn)
+	race, err := wantsRace(raceIn)
 	if err != nil {
 		return 0, err
 	}

@@ -30,7 +30,7 @@ func TestOverlappingGrantsConflict(t *testing.T) {
 func TestAGrantThatHasNoEffectIsNotReady(t *testing.T) {
 	f := harness.WithTables(harness.Parallel(t, harness.Setting{Limited: true}))
 	f.SQL("ALTER DATABASE app OWNER TO postgres")
-	u := f.Failing(f.Create("Grant", "g", "role: r, database: app, objectType: database, privileges: [CREATE]"), "NotApplied", "member of the object's owner")
+	u := f.Failing(f.Create("Grant", "g", "role: r, database: app, objectType: database, privileges: [CREATE]"), "NotApplied", `lacks the rights of role "postgres"`)
 	f.Condition(u, "Ready", "Creating")
 }
 

@@ -167,7 +167,9 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 		w.outwait = true
 		return result // The next round displaces it.
 	}
-	if postgres.Cancelled(result.Err) && ctx.Err() == nil && len(blockers) > 0 {
+	// Behind a pooler, we cancel the statements that no lock timeout covers.
+	gaveWay := postgres.LockTimeout(result.Err) || w.session.Pooled && postgres.Cancelled(result.Err)
+	if gaveWay && ctx.Err() == nil && len(blockers) > 0 {
 		result.Err = blocked(blockers, result.Err)
 	} else if w.session.Pooled && ctx.Err() == nil {
 		result.Err = postgres.BlameAdminsSettings(result.Err)
