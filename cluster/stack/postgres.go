@@ -151,7 +151,7 @@ func (pg *Postgres) write(name string, data []byte) error {
 }
 
 func writeForServer(path string, data []byte) error {
-	return errors.Join(os.WriteFile(path, data, 0o600), giveToServer(path))
+	return errors.Join(os.WriteFile(path, data, 0o600), giveToServer(path)) //nolint:gosec // The path is in the stack's own folder.
 }
 
 func giveToServer(path string) error {

@@ -46,7 +46,7 @@ func TestAnAdminThatLogsInByIAMKeepsThatMembership(t *testing.T) {
 	group.Edit("roles: []").Failing(fault.PermissionDenied, "logs in as a member of rds_iam")
 	group.DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
 	membership.DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
-	f.SQL(`CREATE SCHEMA kept AUTHORIZATION "group"`)
+	f.SQL("GRANT CREATE ON DATABASE postgres TO admin", `CREATE SCHEMA kept AUTHORIZATION "group"`)
 	group.Edit("roles: [rds_iam], skipReassignOwned: false").Ready().DeleteFailing(fault.PermissionDenied, "logs in as a member of rds_iam")
 
 	// What another role owns still goes to the admin.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
 
