@@ -232,7 +232,8 @@ spec:
                       rule: size(bytes(self)) <= 63
                   template:
                     description: Database to copy. The copy waits until it has no
-                      connections. Defaults to template0.
+                      connections. Defaults to template0, or to template1 where only
+                      that lets the admin manage the schema public.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -478,7 +479,8 @@ spec:
                       rule: size(bytes(self)) <= 63
                   template:
                     description: Database to copy. The copy waits until it has no
-                      connections. Defaults to template0.
+                      connections. Defaults to template0, or to template1 where only
+                      that lets the admin manage the schema public.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
@@ -682,7 +684,8 @@ spec:
                     type: string
                   template:
                     description: Database to copy. The copy waits until it has no
-                      connections. Defaults to template0.
+                      connections. Defaults to template0, or to template1 where only
+                      that lets the admin manage the schema public.
                     type: string
                 type: object
               conditions:

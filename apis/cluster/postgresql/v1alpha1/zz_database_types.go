@@ -49,7 +49,7 @@ type DatabaseInitParameters struct {
 	// Default tablespace. Changing it moves the data, and needs the database to have no connections.
 	TablespaceName *string `json:"tablespaceName,omitempty" tf:"tablespace_name,omitempty"`
 
-	// Database to copy. The copy waits until it has no connections. Defaults to template0.
+	// Database to copy. The copy waits until it has no connections. Defaults to template0, or to template1 where only that lets the admin manage the schema public.
 	// +crossplane:generate:reference:type=Database
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
 	Template *string `json:"template,omitempty" tf:"template,omitempty"`
@@ -101,7 +101,7 @@ type DatabaseObservation struct {
 	// Default tablespace. Changing it moves the data, and needs the database to have no connections.
 	TablespaceName *string `json:"tablespaceName,omitempty" tf:"tablespace_name,omitempty"`
 
-	// Database to copy. The copy waits until it has no connections. Defaults to template0.
+	// Database to copy. The copy waits until it has no connections. Defaults to template0, or to template1 where only that lets the admin manage the schema public.
 	Template *string `json:"template,omitempty" tf:"template,omitempty"`
 }
 
@@ -158,7 +158,7 @@ type DatabaseParameters struct {
 	// +kubebuilder:validation:Optional
 	TablespaceName *string `json:"tablespaceName,omitempty" tf:"tablespace_name,omitempty"`
 
-	// Database to copy. The copy waits until it has no connections. Defaults to template0.
+	// Database to copy. The copy waits until it has no connections. Defaults to template0, or to template1 where only that lets the admin manage the schema public.
 	// +crossplane:generate:reference:type=Database
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
 	// +kubebuilder:validation:Optional
