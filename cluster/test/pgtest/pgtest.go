@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"os/exec"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
@@ -144,11 +146,22 @@ func (s *Server) Connect(database string) *pgx.Conn {
 	return conn
 }
 
+// hangUp returns once the session is gone, so that it is in the way of nothing that the
+// test does next. The server keeps the socket open until the session's process has ended.
+func hangUp(conn *pgx.Conn) {
+	raw := conn.PgConn()
+	defer raw.Conn().Close()
+	raw.Frontend().Send(&pgproto3.Terminate{})
+	if raw.Frontend().Flush() == nil && raw.Conn().SetReadDeadline(time.Now().Add(Patience)) == nil {
+		_, _ = io.Copy(io.Discard, raw.Conn()) // An error also means that it has ended.
+	}
+}
+
 // SQLIn runs each statement as the superuser.
 func (s *Server) SQLIn(database string, statements ...string) {
 	s.Helper()
 	conn := s.Connect(database)
-	defer conn.Close(s.Context())
+	defer hangUp(conn)
 	for _, statement := range statements {
 		if _, err := conn.Exec(s.Context(), statement); err != nil {
 			s.Fatalf("%s: %v", statement, err)
@@ -166,7 +179,7 @@ func (s *Server) SQL(statements ...string) {
 func (s *Server) Query(database, query string, args ...any) string {
 	s.Helper()
 	conn := s.Connect(database)
-	defer conn.Close(s.Context())
+	defer hangUp(conn)
 	rows, err := conn.Query(s.Context(), query, append([]any{pgx.QueryExecModeExec}, args...)...)
 	s.Must(err)
 	lines, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
