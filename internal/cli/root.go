@@ -35,9 +35,9 @@ func newRootCommand(version string, streams genericiooptions.IOStreams) *cobra.C
 
 Exit codes:
   0  fine
-  1  something is Degraded, Missing or Unknown, or a test or a hook failed
+  1  something is Degraded, Missing or Unknown, a test or a hook failed, or a plan has changes
   2  bad usage or input
-  3  the cluster could not be reached, or refused`,
+  3  the cluster or the server could not be reached, or refused`,
 		Version:       version,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl xpg"},
 		SilenceErrors: true,

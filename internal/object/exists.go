@@ -19,5 +19,5 @@ var Existence = map[string]string{
 
 // Exists reports whether the server has the object of that kind and name.
 func Exists(ctx context.Context, s *postgres.Session, kindName, name string) (bool, error) {
-	return s.Exists(ctx, Existence[kindName], name)
+	return postgres.Once(s, "exists/"+kindName+"/"+name, func() (bool, error) { return s.Exists(ctx, Existence[kindName], name) })
 }

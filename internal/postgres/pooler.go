@@ -21,7 +21,9 @@ func (c *conn) localSettings() []string {
 // preamble starts each transaction that may write.
 func (c *conn) preamble() string {
 	mode := "SET LOCAL TRANSACTION ISOLATION LEVEL READ COMMITTED"
-	if !c.standby {
+	if c.waits.readOnly {
+		mode += ", READ ONLY"
+	} else if !c.standby {
 		mode += ", READ WRITE"
 	}
 	return script(mode, script(c.localSettings()...))

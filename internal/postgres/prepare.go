@@ -11,7 +11,10 @@ import (
 )
 
 // Waits bound a connection's statements. 0 means for ever.
-type Waits struct{ Lock, Statement time.Duration }
+type Waits struct {
+	Lock, Statement time.Duration
+	readOnly        bool
+}
 
 // ourSettings fix what our statements mean, how values are printed, and how long we wait.
 // Local is SQL that says whether they end with the transaction. The search path is
@@ -20,8 +23,8 @@ func (w Waits) ourSettings(local string) string {
 	return fmt.Sprintf(`SELECT pg_catalog.set_config(name, value, %s) FROM (VALUES
 		('statement_timeout', '%d'), ('lock_timeout', '%d'), ('idle_session_timeout', '0'), ('application_name', '%s'),
 		('search_path', 'pg_catalog, pg_temp'), ('client_encoding', 'UTF8'), ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('quote_all_identifiers', 'off'),
-		('default_transaction_read_only', 'off'), ('default_transaction_isolation', 'read committed'), ('jit', 'off'),
-		('password_encryption', 'scram-sha-256')) ours (name, value)`, local, w.Statement.Milliseconds(), w.Lock.Milliseconds(), ApplicationName)
+		('default_transaction_read_only', '%t'), ('default_transaction_isolation', 'read committed'), ('jit', 'off'),
+		('password_encryption', 'scram-sha-256')) ours (name, value)`, local, w.Statement.Milliseconds(), w.Lock.Milliseconds(), ApplicationName, w.readOnly)
 }
 
 // countermands undo what ALTER DATABASE and ALTER ROLE have set for this session, with a row

@@ -41,6 +41,8 @@ type Servers struct {
 	// gates are by login, and trials by destination and role.
 	gates  *lru.Cache[digest, *gate]
 	trials *lru.Cache[digest, trial]
+	// answers is nil unless these are NewReader's.
+	answers *sync.Map
 	// turns keep two sessions from granting the same membership at once, or from testing two logins.
 	turns *semaphore.Semaphore
 }
@@ -84,6 +86,13 @@ func (s *Servers) use(ctx context.Context, source string, settings Settings, wri
 	defer release()
 	if last := srv.silence.Load(); last != nil && time.Since(last.at) < Patience {
 		return last.err
+	}
+	if s.answers != nil {
+		info, err := once(srv, "", "info", func() (Info, error) { return s.Check(ctx, source, settings) })
+		if err != nil {
+			return err
+		}
+		return fn(&Session{link: srv.home, Info: info, server: srv})
 	}
 	var info Info
 	c, done, err := srv.pool.acquire(ctx)
@@ -187,7 +196,7 @@ func (s *server) Stop() {
 	s.leaveHost()
 }
 
-func (s *server) waits() Waits { return Waits{Lock: s.limits.LockWait} }
+func (s *server) waits() Waits { return Waits{Lock: s.limits.LockWait, readOnly: s.answers != nil} }
 
 func (s *server) shape(database string, size int32, idle, life time.Duration) shape {
 	return shape{size: size, idle: idle, life: life, astray: s.astray, connect: func(ctx context.Context, dial pgconn.DialFunc) (*conn, error) {

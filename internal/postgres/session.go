@@ -18,6 +18,8 @@ type Session struct {
 	link
 	Info
 	server *server
+	// database is "" for the settings' own.
+	database string
 	// watched, if set, learns of each connection that the session takes.
 	watched *backends
 }
@@ -35,7 +37,7 @@ func (s *Session) In(ctx context.Context, database string, fn func(*Session) err
 		return err
 	}
 	defer release()
-	return fn(&Session{link: c.link(), Info: s.Info, server: s.server})
+	return fn(&Session{link: c.link(), Info: s.Info, server: s.server, database: database})
 }
 
 func (s *Session) isHome(database string) bool {
@@ -47,7 +49,7 @@ func (s *Session) acquire(ctx context.Context, database string) (_ *conn, releas
 	settings, from, leavePool := s.server.settings, s.server.pool, func() {}
 	if !s.isHome(database) {
 		var d door
-		if d, err = s.awaitUnlocked(ctx, database); err != nil {
+		if d, err = once(s.server, database, "door", func() (door, error) { return s.awaitUnlocked(ctx, database) }); err != nil {
 			return nil, nil, err
 		}
 		settings.Database = database
@@ -149,6 +151,6 @@ func (s *Session) Transaction(ctx context.Context, fn func(*Session) error) erro
 		options.BeginQuery = script("BEGIN", c.preamble())
 	}
 	return pgx.BeginTxFunc(ctx, c, options, func(pgx.Tx) error {
-		return fn(&Session{link: c.link(), Info: s.Info, server: s.server})
+		return fn(&Session{link: c.link(), Info: s.Info, server: s.server, database: s.database})
 	})
 }

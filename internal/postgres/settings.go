@@ -40,6 +40,8 @@ type Settings struct {
 	MaxConnections int32
 	// PlainPasswords is set if roles' passwords are sent as they are, and not as verifiers.
 	PlainPasswords bool
+	// DSN, if set, is where all of the above came from, and has libpq's other options too. See FromDSN.
+	DSN string
 	// Attempt has no effect, except that a new one ends the wait after a refused login.
 	Attempt string
 	// Tokens, if set, take the place of Password. Identity tells them from all others.
@@ -80,6 +82,9 @@ func (s Settings) As(role string, password []byte) Settings {
 }
 
 func (s Settings) connConfig() (*pgx.ConnConfig, error) {
+	if s.DSN != "" {
+		return s.dsnConfig()
+	}
 	// Every field is then set directly, so that no value passes through a parser.
 	c, err := pgx.ParseConfig("sslmode=disable")
 	if err != nil {

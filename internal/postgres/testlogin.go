@@ -65,7 +65,7 @@ func (s *Session) TryLogin(ctx context.Context, role string, password []byte) (o
 		turns = []string{"test/" + s.server.settings.Destination()}
 	}
 	err := s.server.turns.Do(ctx, turns, func() error {
-		if t.blind || all.recent() > 0 {
+		if t.blind || s.Reader() || all.recent() > 0 {
 			return errNotTried
 		}
 		err := s.testLogin(ctx, role, password)

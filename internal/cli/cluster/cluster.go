@@ -11,13 +11,18 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	clusterapi "github.com/xpg-project/provider-postgresql/apis/cluster"
+	namespacedapi "github.com/xpg-project/provider-postgresql/apis/namespaced"
 	"github.com/xpg-project/provider-postgresql/internal/cli/completion"
 	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
 )
@@ -31,7 +36,9 @@ type Client struct {
 	Flags    *genericclioptions.ConfigFlags
 	Warnings io.Writer
 	Dynamic  func() (dynamic.Interface, error)
-	Kinds    func() ([]Kind, error)
+	// Typed knows the types of Scheme.
+	Typed func() (client.Client, error)
+	Kinds func() ([]Kind, error)
 }
 
 // New returns a client that prints the server's warnings to warnings.
@@ -43,7 +50,7 @@ func New(warnings io.Writer) *Client {
 		config.WarningHandler = handler
 		return config
 	})}
-	c.Dynamic, c.Kinds = sync.OnceValues(c.connect), sync.OnceValues(c.discover)
+	c.Dynamic, c.Typed, c.Kinds = sync.OnceValues(c.connect), sync.OnceValues(c.typed), sync.OnceValues(c.discover)
 	return c
 }
 
@@ -63,6 +70,24 @@ func (c *Client) connect() (dynamic.Interface, error) {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	return dynamic.NewForConfig(config)
+}
+
+// Scheme has the provider's types, Secrets and Namespaces.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	utilruntime.Must(errors.Join(corev1.AddToScheme(s), clusterapi.AddToScheme(s), namespacedapi.AddToScheme(s)))
+	return s
+})
+
+func (c *Client) typed() (client.Client, error) {
+	if _, err := c.Dynamic(); err != nil {
+		return nil, err
+	}
+	config, err := c.Flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: Scheme()})
 }
 
 // Namespace is the one from the flags, or else from the kubeconfig.

@@ -40,6 +40,8 @@ type Login struct {
 type Resolver struct {
 	Client  client.Reader
 	Secrets *secrets.Cache
+	// Fixed, if set, is the login of every config, and no config is read.
+	Fixed *postgres.Settings
 	// DriftInterval is that of configs that set none.
 	DriftInterval time.Duration
 	Clouds        Clouds
@@ -70,6 +72,8 @@ func (r Resolver) Config(ctx context.Context, w requeue.Waiter, mg resource.Obje
 	c, err := named(mg)
 	if err != nil {
 		return nil, err
+	} else if r.Fixed != nil {
+		return &cluster.ProviderConfig{}, nil
 	}
 	w.On(Key(c))
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(c), c); kerrors.IsNotFound(err) {
@@ -115,6 +119,9 @@ func named(mg resource.Object) (connection.Config, error) {
 
 // Login reads a config's Secrets.
 func (r Resolver) Login(ctx context.Context, w requeue.Waiter, c connection.Config) (Login, error) {
+	if r.Fixed != nil {
+		return Login{Settings: *r.Fixed}, nil
+	}
 	s, err := r.settings(ctx, w, c.Connection())
 	if err == nil {
 		err = r.addTokens(c, &s)
@@ -141,7 +148,9 @@ func SourceOf(mg resource.Object) string {
 // LoginOf is Login for the config with that Key, outside any reconcile.
 func (r Resolver) LoginOf(ctx context.Context, k requeue.Key) (Login, error) {
 	var c connection.Config = &cluster.ProviderConfig{}
-	if k.Namespace != "" {
+	if r.Fixed != nil {
+		return r.Login(ctx, requeue.Waiter{}, c)
+	} else if k.Namespace != "" {
 		c = &namespaced.ProviderConfig{}
 	} else if k.Kind != Key(c).Kind {
 		c = &namespaced.ClusterProviderConfig{}

@@ -71,6 +71,11 @@ func New(ctx context.Context, mgr ctrl.Manager, waiters *requeue.Registry, field
 	return c, err
 }
 
+// Direct returns a Cache for a command, which watches nothing and asks for each Secret once.
+func Direct(api client.Client) *Cache {
+	return &Cache{api: api, held: map[types.NamespacedName]*corev1.Secret{}}
+}
+
 func key(name types.NamespacedName) requeue.Key {
 	return requeue.Key{Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
 }
@@ -91,6 +96,11 @@ func (c *Cache) Find(ctx context.Context, w requeue.Waiter, name types.Namespace
 	held := c.held[name]
 	c.mu.Unlock()
 
+	if c.watched == nil && held != nil {
+		return held, nil
+	} else if c.watched == nil {
+		return c.fetch(ctx, w, name)
+	}
 	latest := metadata()
 	err := c.watched.Get(ctx, name, latest)
 	if kerrors.IsNotFound(err) && held == nil {
@@ -102,7 +112,10 @@ func (c *Cache) Find(ctx context.Context, w requeue.Waiter, name types.Namespace
 			return held, nil
 		}
 	}
+	return c.fetch(ctx, w, name)
+}
 
+func (c *Cache) fetch(ctx context.Context, w requeue.Waiter, name types.NamespacedName) (*corev1.Secret, error) {
 	s := &corev1.Secret{}
 	if err := c.api.Get(ctx, name, s); kerrors.IsNotFound(err) {
 		c.hold(name, nil)
