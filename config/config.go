@@ -15,6 +15,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object/grantrole"
 	"github.com/xpg-project/provider-postgresql/internal/object/publication"
 	"github.com/xpg-project/provider-postgresql/internal/object/role"
+	"github.com/xpg-project/provider-postgresql/internal/object/rowsecurity"
 	"github.com/xpg-project/provider-postgresql/internal/object/schema"
 	"github.com/xpg-project/provider-postgresql/internal/object/securitylabel"
 	"github.com/xpg-project/provider-postgresql/internal/object/slot"
@@ -39,4 +40,5 @@ var Kinds = []*kind.Kind{
 	object.Bind(ForeignServer, foreignserver.Definition),
 	object.Bind(UserMapping, usermapping.Definition),
 	object.Bind(SecurityLabel, securitylabel.Definition),
+	object.Bind(RowSecurity, rowsecurity.Definition),
 }

@@ -14,7 +14,7 @@ var DefaultPrivileges = &kind.Kind{
 	Fields: []kind.Field{
 		granteeField,
 		{Name: "owner", Reach: kind.OwnRole, Is: kind.Key | kind.Required | kind.Owner, Format: identifier, Ref: aRole, Doc: "Role whose new objects get the privileges."},
-		databaseField("objects", kind.Key|kind.Required),
+		databaseField("objects", kind.Key|kind.Required, identifier),
 		{Name: "schema", Reach: kind.Checked, Is: kind.Key, Format: identifier, Ref: aSchema, Doc: "Schema to limit the privileges to. Defaults to the whole database."},
 		objectTypeField(kind.Key, "the new objects", defaultTypes...),
 		{Name: "privileges", Reach: kind.Harmless, Is: kind.Required, Format: privilegeName, Doc: "Exactly the privileges to give, or ALL. An empty list revokes what PostgreSQL gives to public."},

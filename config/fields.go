@@ -23,8 +23,9 @@ func anywhere(t *kind.Target) *kind.Target {
 
 var (
 	identifier = &kind.Format{MaxBytes: syntax.MaxName}
-	// The Terraform provider pastes this name into a URL, where a#b is a.
-	connectable = format(syntax.MaxName, `^[^?#%[:cntrl:]]*$`, "not contain ?, #, % or a control character, which the Terraform provider cannot connect to")
+	// This is for the database of a kind that only Terraform creates.
+	connectable   = &kind.Format{MaxBytes: syntax.MaxName, Pattern: syntax.Connectable, Must: "not contain ?, #, % or a control character, which the Terraform provider cannot connect to"}
+	parameterName = format(255, `^[A-Za-z_][\w$]{0,62}(\.[A-Za-z_][\w$]{0,62})*$`, "be a parameter name, like work_mem or pgaudit.log")
 )
 
 func format(maxBytes int, pattern, must string) *kind.Format {
@@ -44,17 +45,17 @@ func nameDoc(of string) string {
 	return "Name of the " + of + ". Defaults to the crossplane.io/external-name annotation, then to metadata.name."
 }
 
-func databaseField(of string, is kind.Trait) kind.Field {
+func databaseField(of string, is kind.Trait, name *kind.Format) kind.Field {
 	doc := "Database that holds the " + of + "."
 	if is&kind.Required == 0 {
 		doc += " Defaults to the provider config's database."
 	}
-	return kind.Field{Name: "database", Reach: kind.Checked, Is: is, Format: connectable, Ref: aDatabase, Doc: doc}
+	return kind.Field{Name: "database", Reach: kind.Checked, Is: is, Format: name, Ref: aDatabase, Doc: doc}
 }
 
 // addedDatabaseField is for a resource that, in Terraform, has no such Argument.
-func addedDatabaseField(of string, is kind.Trait) kind.Field {
-	f := databaseField(of, is)
+func addedDatabaseField(of string, is kind.Trait, name *kind.Format) kind.Field {
+	f := databaseField(of, is, name)
 	f.Type = kind.String
 	return f
 }
@@ -68,10 +69,8 @@ func dropCascadeField(what string) kind.Field {
 
 func settingsField(of string) kind.Field {
 	return kind.Field{
-		Name: "settings", Reach: kind.Checked, Type: kind.Map, Is: kind.Remembered,
-		Format: format(255, `^[A-Za-z_][\w$]{0,62}(\.[A-Za-z_][\w$]{0,62})*$`, "be a parameter name, like work_mem or pgaudit.log"),
-		Doc: "Server parameters for new connections of the " + of + ", like work_mem: 64MB. " +
-			"A key that is removed is reset. Parameters that were never listed are left alone.",
+		Name: "settings", Reach: kind.Checked, Type: kind.Map, Is: kind.Remembered, Format: parameterName,
+		Doc: "Server parameters for " + of + ". A key that is removed is reset. Parameters that were never listed are left alone.",
 	}
 }
 

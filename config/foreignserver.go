@@ -18,7 +18,7 @@ var ForeignServer = &kind.Kind{
 	Doc: "A ForeignServer is another data source that a foreign-data wrapper reaches.",
 	Fields: []kind.Field{
 		{Name: "server_name", Reach: kind.Harmless, Is: kind.Key | kind.Immutable, Format: identifier, Doc: nameDoc("foreign server")},
-		addedDatabaseField("foreign server", kind.Key|kind.Immutable),
+		addedDatabaseField("foreign server", kind.Key|kind.Immutable, connectable),
 		{
 			Name: "fdw_name", Reach: kind.Harmless, Is: kind.Required | kind.Immutable, Format: identifier, Doc: "Foreign-data wrapper, which is usually named after its extension.",
 			Ref: &kind.Target{Kind: "Extension", NameField: "name"},

@@ -8,7 +8,7 @@ import (
 )
 
 var privilegeName = format(32,
-	`^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage)$`,
+	`^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage|set|alter system)$`,
 	"be a privilege, like SELECT or ALL")
 
 func objectTypeField(is kind.Trait, what string, types ...string) kind.Field {

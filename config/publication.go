@@ -13,7 +13,7 @@ var Publication = &kind.Kind{
 	Doc: "A Publication offers the changes of tables for logical replication.",
 	Fields: []kind.Field{
 		nameField("publication", identifier, kind.Harmless),
-		databaseField("publication", kind.Key|kind.Immutable),
+		databaseField("publication", kind.Key|kind.Immutable, identifier),
 		{Name: "owner", Reach: kind.OwnRole, Is: kind.Owner, Format: identifier, Ref: aRole, Doc: "Role that owns the publication. A new one defaults to the admin."},
 		{Name: "tables", Reach: kind.Checked, Format: tableName, Doc: "Tables to publish, as schema.table, or as table in public. Defaults to none."},
 		{Name: "schemas", Reach: kind.Checked, Type: kind.List, Format: identifier, Doc: "Schemas whose tables to publish, later ones included. It needs PostgreSQL 15 and a superuser. Defaults to none."},

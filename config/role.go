@@ -34,7 +34,15 @@ var Role = &kind.Kind{
 		{Name: "statement_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a statement may run. Defaults to 0, for the server's setting. For no limit whatever that is, use settings."},
 		{Name: "idle_in_transaction_session_timeout", Reach: kind.Harmless, Doc: "Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings."},
 		{Name: "assume_role", Reach: kind.OwnRole, Format: identifier, Ref: aRole, Doc: "Role to switch to at login, which then owns what the login creates. It needs a membership."},
-		settingsField("role"),
+		settingsField("new connections of the role, like work_mem: 64MB"),
+		{
+			Name: "database_settings", Reach: kind.Checked, Type: kind.Objects, Is: kind.Remembered,
+			Doc: "Server parameters for the role's connections to one database. They win over settings. A key or an item that is removed is reset.",
+			Fields: []kind.Field{
+				{Name: "database", Type: kind.String, Is: kind.Required, Format: identifier, Doc: "The database. It takes no reference, as it often waits for this role."},
+				{Name: "settings", Type: kind.Map, Format: parameterName, Doc: "Parameters, as in the role's settings."},
+			},
+		},
 		{Name: "roles_not_inherited", Is: kind.Status | kind.Kept, Type: kind.List, Doc: "Those of roles whose membership is WITH INHERIT FALSE. A repair keeps it so."},
 		{Name: "roles_not_settable", Is: kind.Status | kind.Kept, Type: kind.List, Doc: "Those of roles whose membership is WITH SET FALSE. A repair keeps it so."},
 		// Otherwise a SECURITY DEFINER function of the role would come to run as the admin.

@@ -11,7 +11,7 @@ var Schema = &kind.Kind{
 	Doc: "A Schema is a namespace for the objects of a database.",
 	Fields: []kind.Field{
 		nameField("schema", identifier, kind.Checked),
-		databaseField("schema", kind.Key|kind.Immutable),
+		databaseField("schema", kind.Key|kind.Immutable, connectable),
 		{Name: "owner", Reach: kind.OwnRole, Is: kind.Owner, Format: identifier, Ref: aRole, Doc: "Role that owns the schema. A new one defaults to the admin."},
 		dropCascadeField("the tables and other objects in the schema"),
 	},

@@ -19,7 +19,7 @@ var SecurityLabel = &kind.Kind{
 			Name: "object_name", Reach: kind.Checked, Is: kind.Key | kind.Required, Format: &kind.Format{MaxBytes: 3*syntax.MaxName + 2},
 			Doc: "Name of the object. A table is schema.table and a column schema.table.column, where the schema defaults to public.",
 		},
-		addedDatabaseField("object", kind.Key),
+		addedDatabaseField("object", kind.Key, connectable),
 		{Name: "label", Reach: kind.Harmless, Is: kind.Required, Doc: "The label."},
 	},
 	Columns: []string{"label_provider", "object_type", "object_name"},

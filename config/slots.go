@@ -19,8 +19,12 @@ var ReplicationSlot = &kind.Kind{
 	Doc: "A ReplicationSlot keeps a database's changes until a logical consumer has read them. Without a consumer it fills the disk.",
 	Fields: append([]kind.Field{
 		nameField("slot", slotName, kind.Checked),
-		databaseField("slot", kind.Remembered|kind.Immutable), // The name is unique on the whole server.
+		databaseField("slot", kind.Remembered|kind.Immutable, identifier), // The name is unique on the whole server.
 		{Name: "plugin", Reach: kind.Harmless, Is: kind.Required | kind.Immutable, Format: identifier, Doc: "Output plugin, like pgoutput."},
+		{Name: "failover", Reach: kind.Harmless, Type: kind.Bool, Is: kind.Immutable, Doc: "Whether standbys keep a copy of the slot, so that it outlasts a failover. It needs PostgreSQL 17. " +
+			"If left out, a new slot has none, and its consumer may change that."},
+		{Name: "two_phase", Reach: kind.Harmless, Type: kind.Bool, Is: kind.Immutable, Doc: "Whether a prepared transaction is decoded when it is prepared, and not only when it commits. " +
+			"If left out, a new slot does not do so, and its consumer may change that."},
 	}, slotStatus...),
 	Columns: []string{"database", "active", "retained_wal_bytes"},
 }

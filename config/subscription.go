@@ -10,7 +10,7 @@ var Subscription = &kind.Kind{
 	Doc: "A Subscription copies the changes of another server's publications into a database.",
 	Fields: []kind.Field{
 		nameField("subscription", identifier, kind.Harmless),
-		databaseField("subscription", kind.Key|kind.Immutable),
+		databaseField("subscription", kind.Key|kind.Immutable, connectable),
 		{Name: "conninfo", Reach: kind.Harmless, Is: kind.Secret | kind.Required, Doc: "Secret key that holds the publisher's connection string or URI. A change is applied in place."},
 		{
 			Name: "publications", Reach: kind.Harmless, Is: kind.Required | kind.Immutable, Format: identifier,

@@ -11,7 +11,7 @@ var UserMapping = &kind.Kind{
 	Fields: []kind.Field{
 		{Name: "user_name", Reach: kind.OwnRole, Is: kind.Key | kind.Required, Format: identifier, Ref: aRole, Doc: "Local role, or public for every role without a mapping of its own."},
 		{Name: "server_name", Reach: kind.Harmless, Is: kind.Key | kind.Required, Format: identifier, Ref: aForeignServer, Doc: "Foreign server."},
-		addedDatabaseField("foreign server", kind.Key),
+		addedDatabaseField("foreign server", kind.Key, connectable),
 		{Name: "options", Reach: kind.Harmless, Format: optionName, Doc: "Exactly the options of the mapping, like user, apart from the password."},
 		{Name: "password", Reach: kind.Harmless, Is: kind.Secret, Type: kind.String, Doc: "Secret key that holds the password option. Without it, an existing password is left alone."},
 	},

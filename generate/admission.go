@@ -89,6 +89,9 @@ func require(spec *props, f kind.Field) {
 		for _, field := range spellings(spec.Properties[block], name) {
 			ways = append(ways, fmt.Sprintf("self.?%s.?%s.hasValue()", block, field))
 		}
+		if c := f.Unless; c != nil {
+			ways = append(ways, fmt.Sprintf("self.?%s.?%s.orValue('').matches(%q)", block, kind.JSONName(c.Field), c.Pattern))
+		}
 	}
 	rule(spec, strings.Join(ways, " || "), "spec.forProvider."+isRequired(f))
 }

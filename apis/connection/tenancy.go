@@ -24,7 +24,7 @@ type Tenancy struct {
 	// AllowedKinds are kinds that confined namespaces may use, although they
 	// run SQL or reach other hosts as the admin, or can fill the disk.
 	// +optional
-	// +kubebuilder:validation:items:Enum=Function;Subscription;ForeignServer;UserMapping;SecurityLabel;ReplicationSlot;PhysicalReplicationSlot
+	// +kubebuilder:validation:items:Enum=Function;Subscription;ForeignServer;UserMapping;SecurityLabel;ReplicationSlot;PhysicalReplicationSlot;RowSecurity
 	AllowedKinds []string `json:"allowedKinds,omitempty"`
 
 	// AllowedExtensions are extensions that confined namespaces may install,

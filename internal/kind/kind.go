@@ -5,6 +5,7 @@ package kind
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/crossplane/upjet/v2/pkg/types/name"
@@ -72,10 +73,23 @@ type Field struct {
 	Type Type
 	// Format constrains a string, each item of a list, or each key of a map.
 	Format *Format
+	// Unless says when a Required field may be left out after all.
+	Unless *Condition
 	// Ref is the kind of object that the field names.
 	Ref *Target
 	// Fields are those of a nested block.
 	Fields []Field
+}
+
+// A Condition holds if the text of a field matches a pattern.
+type Condition struct {
+	Field   string
+	Pattern *regexp.Regexp
+}
+
+// Needed reports whether a spec with these blocks must give the field.
+func (f Field) Needed(blocks ...Values) bool {
+	return f.Has(Required) && (f.Unless == nil || !slices.ContainsFunc(blocks, func(v Values) bool { return f.Unless.Pattern.MatchString(Text(v, f.Unless.Field)) }))
 }
 
 // A Trait is a set of facts about a field.

@@ -88,6 +88,14 @@ spec:
                     description: Whether anyone may connect, the provider included.
                       Defaults to true.
                     type: boolean
+                  builtinLocale:
+                    description: 'Locale for the provider builtin: C, C.UTF-8 or,
+                      from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.'
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
                   connectionLimit:
                     description: Most connections at once. Defaults to -1, for no
                       limit.
@@ -101,8 +109,14 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
+                  icuLocale:
+                    description: Locale for the provider icu, as a language tag like
+                      de-DE or und-u-ks-level2. It needs PostgreSQL 15.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
                   isTemplate:
                     description: Whether any role that may create databases can copy
                       this one. Defaults to false.
@@ -114,8 +128,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
                   lcCtype:
                     description: Character classification. Defaults to the template's.
                     maxLength: 255
@@ -123,8 +135,17 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
+                  localeProvider:
+                    description: 'What sorts and classifies text: libc, icu (PostgreSQL
+                      15) or builtin (PostgreSQL 17). Defaults to what icuLocale or
+                      builtinLocale implies, then to the template''s.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 32 bytes long
+                      rule: size(bytes(self)) <= 32
+                    - message: must be one of libc, icu, builtin
+                      rule: self == '' || self.matches("^(?i)(libc|icu|builtin)$")
                   name:
                     description: Name of the database. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
@@ -331,6 +352,14 @@ spec:
                     description: Whether anyone may connect, the provider included.
                       Defaults to true.
                     type: boolean
+                  builtinLocale:
+                    description: 'Locale for the provider builtin: C, C.UTF-8 or,
+                      from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.'
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
                   connectionLimit:
                     description: Most connections at once. Defaults to -1, for no
                       limit.
@@ -344,8 +373,14 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
+                  icuLocale:
+                    description: Locale for the provider icu, as a language tag like
+                      de-DE or und-u-ks-level2. It needs PostgreSQL 15.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
                   isTemplate:
                     description: Whether any role that may create databases can copy
                       this one. Defaults to false.
@@ -357,8 +392,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
                   lcCtype:
                     description: Character classification. Defaults to the template's.
                     maxLength: 255
@@ -366,8 +399,17 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
-                    - message: must not contain a backslash
-                      rule: self == '' || self.matches("^[^\\\\]*$")
+                  localeProvider:
+                    description: 'What sorts and classifies text: libc, icu (PostgreSQL
+                      15) or builtin (PostgreSQL 17). Defaults to what icuLocale or
+                      builtinLocale implies, then to the template''s.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 32 bytes long
+                      rule: size(bytes(self)) <= 32
+                    - message: must be one of libc, icu, builtin
+                      rule: self == '' || self.matches("^(?i)(libc|icu|builtin)$")
                   owner:
                     description: Role that owns the database. A new one defaults to
                       the admin.
@@ -656,6 +698,10 @@ spec:
                       found to match.
                     format: int64
                     type: integer
+                  builtinLocale:
+                    description: 'Locale for the provider builtin: C, C.UTF-8 or,
+                      from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.'
+                    type: string
                   connectionLimit:
                     description: Most connections at once. Defaults to -1, for no
                       limit.
@@ -664,6 +710,10 @@ spec:
                   encoding:
                     description: Character set, in any spelling that PostgreSQL knows.
                       A new database defaults to UTF8.
+                    type: string
+                  icuLocale:
+                    description: Locale for the provider icu, as a language tag like
+                      de-DE or und-u-ks-level2. It needs PostgreSQL 15.
                     type: string
                   id:
                     description: The object's ID in Terraform.
@@ -677,6 +727,11 @@ spec:
                     type: string
                   lcCtype:
                     description: Character classification. Defaults to the template's.
+                    type: string
+                  localeProvider:
+                    description: 'What sorts and classifies text: libc, icu (PostgreSQL
+                      15) or builtin (PostgreSQL 17). Defaults to what icuLocale or
+                      builtinLocale implies, then to the template''s.'
                     type: string
                   name:
                     description: Name of the database. Defaults to the crossplane.io/external-name
@@ -795,6 +850,21 @@ spec:
           rule: '(!has(self.spec.forProvider.lcCtype) ? true : has(oldSelf.spec.forProvider.lcCtype)
             ? self.spec.forProvider.lcCtype == oldSelf.spec.forProvider.lcCtype :
             true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
+        - fieldPath: .spec.forProvider.localeProvider
+          message: 'is immutable: changing it would replace the object'
+          rule: '(!has(self.spec.forProvider.localeProvider) ? true : has(oldSelf.spec.forProvider.localeProvider)
+            ? self.spec.forProvider.localeProvider == oldSelf.spec.forProvider.localeProvider
+            : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
+        - fieldPath: .spec.forProvider.icuLocale
+          message: 'is immutable: changing it would replace the object'
+          rule: '(!has(self.spec.forProvider.icuLocale) ? true : has(oldSelf.spec.forProvider.icuLocale)
+            ? self.spec.forProvider.icuLocale == oldSelf.spec.forProvider.icuLocale
+            : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
+        - fieldPath: .spec.forProvider.builtinLocale
+          message: 'is immutable: changing it would replace the object'
+          rule: '(!has(self.spec.forProvider.builtinLocale) ? true : has(oldSelf.spec.forProvider.builtinLocale)
+            ? self.spec.forProvider.builtinLocale == oldSelf.spec.forProvider.builtinLocale
+            : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
     served: true
     storage: true
     subresources:

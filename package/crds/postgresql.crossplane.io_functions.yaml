@@ -139,9 +139,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -238,8 +235,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: must not contain a dot, a parenthesis or a single quote
-                      rule: self == '' || self.matches("^[^.(']*$")
                   parallel:
                     description: UNSAFE, RESTRICTED or SAFE. Defaults to UNSAFE.
                     maxLength: 32
@@ -264,8 +259,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: must not contain a dot, a parenthesis or a single quote
-                      rule: self == '' || self.matches("^[^.(']*$")
                   schemaRef:
                     description: Reference to a Schema to populate schema.
                     properties:
@@ -344,6 +337,19 @@ spec:
                     description: Whether it runs with the admin's rights instead of
                       the caller's. Defaults to false.
                     type: boolean
+                  settings:
+                    additionalProperties:
+                      type: string
+                    description: 'Server parameters for the time that the function
+                      runs, like search_path: app, pg_temp. A key that is removed
+                      is reset. Parameters that were never listed are left alone.'
+                    maxProperties: 512
+                    type: object
+                    x-kubernetes-map-type: granular
+                    x-kubernetes-validations:
+                    - message: each key must be a parameter name, like work_mem or
+                        pgaudit.log
+                      rule: self.all(k, k.matches("^[A-Za-z_][\\w$]{0,62}(\\.[A-Za-z_][\\w$]{0,62})*$"))
                   strict:
                     description: Whether it returns NULL without running when an argument
                       is NULL. Defaults to false.
@@ -358,12 +364,6 @@ spec:
                     - message: must be one of VOLATILE, STABLE, IMMUTABLE
                       rule: self == '' || self.matches("^(?i)(VOLATILE|STABLE|IMMUTABLE)$")
                 type: object
-                x-kubernetes-validations:
-                - message: 'body: the Terraform provider would cut it short at its
-                    dollar quotes; give the body without AS $$ and $$, and put a digit
-                    or _ in the tags of inner quotes, like $q1$'
-                  rule: '!has(self.body) || !self.body.contains(''$function$'') &&
-                    !self.body.matches("(?si)\\$[a-z]*\\$\\s.*\\s\\$[a-z]*\\$")'
               initProvider:
                 description: Fields that are used only to create the object, and may
                   then drift. forProvider wins where both have one.
@@ -410,9 +410,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -525,8 +522,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: must not contain a dot, a parenthesis or a single quote
-                      rule: self == '' || self.matches("^[^.(']*$")
                   schemaRef:
                     description: Reference to a Schema to populate schema.
                     properties:
@@ -605,6 +600,19 @@ spec:
                     description: Whether it runs with the admin's rights instead of
                       the caller's. Defaults to false.
                     type: boolean
+                  settings:
+                    additionalProperties:
+                      type: string
+                    description: 'Server parameters for the time that the function
+                      runs, like search_path: app, pg_temp. A key that is removed
+                      is reset. Parameters that were never listed are left alone.'
+                    maxProperties: 512
+                    type: object
+                    x-kubernetes-map-type: granular
+                    x-kubernetes-validations:
+                    - message: each key must be a parameter name, like work_mem or
+                        pgaudit.log
+                      rule: self.all(k, k.matches("^[A-Za-z_][\\w$]{0,62}(\\.[A-Za-z_][\\w$]{0,62})*$"))
                   strict:
                     description: Whether it returns NULL without running when an argument
                       is NULL. Defaults to false.
@@ -778,6 +786,14 @@ spec:
                     description: Whether it runs with the admin's rights instead of
                       the caller's. Defaults to false.
                     type: boolean
+                  settings:
+                    additionalProperties:
+                      type: string
+                    description: 'Server parameters for the time that the function
+                      runs, like search_path: app, pg_temp. A key that is removed
+                      is reset. Parameters that were never listed are left alone.'
+                    type: object
+                    x-kubernetes-map-type: granular
                   strict:
                     description: Whether it returns NULL without running when an argument
                       is NULL. Defaults to false.

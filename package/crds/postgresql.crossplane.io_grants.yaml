@@ -102,15 +102,13 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   database:
-                    description: Database that holds the objects.
+                    description: Database that holds the objects. It is not needed,
+                      and is ignored, for a tablespace or a parameter.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -185,19 +183,33 @@ spec:
                             type: string
                         type: object
                     type: object
+                  except:
+                    description: Tables, sequences, routines or types of the schema
+                      on which the role is to hold nothing, as names or as patterns
+                      with * and ?. A table's partitions go with it.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 512 bytes long
+                        rule: size(bytes(self)) <= 512
+                    maxItems: 512
+                    type: array
                   objectType:
                     description: 'Type of the objects: database, schema, table, column,
                       sequence, function, procedure, routine, foreign_data_wrapper,
-                      foreign_server.'
+                      foreign_server, type, language, tablespace, parameter.'
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 32 bytes long
                       rule: size(bytes(self)) <= 32
                     - message: must be one of database, schema, table, column, sequence,
-                        function, procedure, routine, foreign_data_wrapper, foreign_server
+                        function, procedure, routine, foreign_data_wrapper, foreign_server,
+                        type, language, tablespace, parameter
                       rule: self == '' || self.matches("^(?i)(database|schema|table|column|sequence|function|procedure|routine|foreign[_
-                        ]data[_ ]wrapper|foreign[_ ]server)s?$")
+                        ]data[_ ]wrapper|foreign[_ ]server|type|language|tablespace|parameter)s?$")
                   objects:
                     description: Names of the objects, without the schema. A routine
                       may have argument types, like total(int, text). Defaults to
@@ -214,8 +226,8 @@ spec:
                     x-kubernetes-list-type: set
                   privileges:
                     description: Exactly the privileges to have, or ALL. An empty
-                      list revokes all. On columns, privileges that are not listed
-                      are left alone.
+                      list revokes all. On columns, a list that is not empty leaves
+                      the other privileges alone.
                     items:
                       maxLength: 32
                       minLength: 1
@@ -224,7 +236,8 @@ spec:
                       - message: must be at most 32 bytes long
                         rule: size(bytes(self)) <= 32
                       - message: must be a privilege, like SELECT or ALL
-                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage)$")
+                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage|set|alter
+                          system)$")
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set
@@ -434,25 +447,45 @@ spec:
                   rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(foreign[_
                     ]server)s?$'') || !has(self.privileges) || self.privileges.all(p,
                     p.matches(''^(?i)(ALL.*|USAGE)$''))'
+                - message: privileges on a type must be ALL or among USAGE
+                  rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(type)s?$'')
+                    || !has(self.privileges) || self.privileges.all(p, p.matches(''^(?i)(ALL.*|USAGE)$''))'
+                - message: privileges on a language must be ALL or among USAGE
+                  rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(language)s?$'')
+                    || !has(self.privileges) || self.privileges.all(p, p.matches(''^(?i)(ALL.*|USAGE)$''))'
+                - message: privileges on a tablespace must be ALL or among CREATE
+                  rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(tablespace)s?$'')
+                    || !has(self.privileges) || self.privileges.all(p, p.matches(''^(?i)(ALL.*|CREATE)$''))'
+                - message: privileges on a parameter must be ALL or among ALTER SYSTEM,
+                    SET
+                  rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(parameter)s?$'')
+                    || !has(self.privileges) || self.privileges.all(p, p.matches(''^(?i)(ALL.*|ALTER
+                    SYSTEM|SET)$''))'
                 - message: withGrantOption cannot be given to public
                   rule: '!self.?withGrantOption.orValue(false) || !has(self.role)
                     || self.role.lowerAscii() != ''public'''
                 - message: objects cannot be set for objectType database or schema
                   rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(database|schema)s?$'')
                     || size(self.?objects.orValue([])) == 0'
-                - message: objects must name exactly one object for a column, foreign-data
-                    wrapper or foreign server
+                - message: objects cannot be empty for a column, foreign-data wrapper,
+                    foreign server, language, tablespace or parameter
                   rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(column|foreign[_
-                    ]data[_ ]wrapper|foreign[_ ]server)s?$'') || !has(self.privileges)
-                    || size(self.?objects.orValue([])) == 1'
-                - message: columns and privileges cannot be empty for objectType column
+                    ]data[_ ]wrapper|foreign[_ ]server|language|tablespace|parameter)s?$'')
+                    || !has(self.privileges) || size(self.?objects.orValue([])) >
+                    0'
+                - message: columns cannot be empty for objectType column
                   rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(column)s?$'')
-                    || !has(self.privileges) || size(self.privileges) > 0 && size(self.?columns.orValue([]))
-                    > 0'
+                    || !has(self.privileges) || size(self.?columns.orValue([])) >
+                    0'
+                - message: except can be set only for tables, sequences, routines
+                    and types
+                  rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(database|schema|column|foreign[_
+                    ]data[_ ]wrapper|foreign[_ ]server|language|tablespace|parameter)s?$'')
+                    || size(self.?except.orValue([])) == 0'
                 - message: columns can be set only for objectType column
                   rule: '!has(self.objectType) || !self.objectType.matches(''^(?i)(database|schema|table|sequence|function|procedure|routine|foreign[_
-                    ]data[_ ]wrapper|foreign[_ ]server)s?$'') || size(self.?columns.orValue([]))
-                    == 0'
+                    ]data[_ ]wrapper|foreign[_ ]server|type|language|tablespace|parameter)s?$'')
+                    || size(self.?columns.orValue([])) == 0'
               initProvider:
                 description: Fields that are used only to create the object, and may
                   then drift. forProvider wins where both have one.
@@ -470,15 +503,13 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   database:
-                    description: Database that holds the objects.
+                    description: Database that holds the objects. It is not needed,
+                      and is ignored, for a tablespace or a parameter.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -553,19 +584,33 @@ spec:
                             type: string
                         type: object
                     type: object
+                  except:
+                    description: Tables, sequences, routines or types of the schema
+                      on which the role is to hold nothing, as names or as patterns
+                      with * and ?. A table's partitions go with it.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 512 bytes long
+                        rule: size(bytes(self)) <= 512
+                    maxItems: 512
+                    type: array
                   objectType:
                     description: 'Type of the objects: database, schema, table, column,
                       sequence, function, procedure, routine, foreign_data_wrapper,
-                      foreign_server.'
+                      foreign_server, type, language, tablespace, parameter.'
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be at most 32 bytes long
                       rule: size(bytes(self)) <= 32
                     - message: must be one of database, schema, table, column, sequence,
-                        function, procedure, routine, foreign_data_wrapper, foreign_server
+                        function, procedure, routine, foreign_data_wrapper, foreign_server,
+                        type, language, tablespace, parameter
                       rule: self == '' || self.matches("^(?i)(database|schema|table|column|sequence|function|procedure|routine|foreign[_
-                        ]data[_ ]wrapper|foreign[_ ]server)s?$")
+                        ]data[_ ]wrapper|foreign[_ ]server|type|language|tablespace|parameter)s?$")
                   objects:
                     description: Names of the objects, without the schema. A routine
                       may have argument types, like total(int, text). Defaults to
@@ -582,8 +627,8 @@ spec:
                     x-kubernetes-list-type: set
                   privileges:
                     description: Exactly the privileges to have, or ALL. An empty
-                      list revokes all. On columns, privileges that are not listed
-                      are left alone.
+                      list revokes all. On columns, a list that is not empty leaves
+                      the other privileges alone.
                     items:
                       maxLength: 32
                       minLength: 1
@@ -592,7 +637,8 @@ spec:
                       - message: must be at most 32 bytes long
                         rule: size(bytes(self)) <= 32
                       - message: must be a privilege, like SELECT or ALL
-                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage)$")
+                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage|set|alter
+                          system)$")
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set
@@ -859,8 +905,9 @@ spec:
             - message: spec.forProvider.database is required, or a reference or selector
                 for it
               rule: self.?forProvider.?database.hasValue() || self.?forProvider.?databaseRef.hasValue()
-                || self.?forProvider.?databaseSelector.hasValue() || self.?initProvider.?database.hasValue()
-                || self.?initProvider.?databaseRef.hasValue() || self.?initProvider.?databaseSelector.hasValue()
+                || self.?forProvider.?databaseSelector.hasValue() || self.?forProvider.?objectType.orValue('').matches("^(?i)(tablespace|parameter)s?$")
+                || self.?initProvider.?database.hasValue() || self.?initProvider.?databaseRef.hasValue()
+                || self.?initProvider.?databaseSelector.hasValue() || self.?initProvider.?objectType.orValue('').matches("^(?i)(tablespace|parameter)s?$")
             - message: spec.forProvider.objectType is required
               rule: self.?forProvider.?objectType.hasValue() || self.?initProvider.?objectType.hasValue()
             - message: spec.forProvider.privileges is required
@@ -883,15 +930,23 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   database:
-                    description: Database that holds the objects.
+                    description: Database that holds the objects. It is not needed,
+                      and is ignored, for a tablespace or a parameter.
                     type: string
+                  except:
+                    description: Tables, sequences, routines or types of the schema
+                      on which the role is to hold nothing, as names or as patterns
+                      with * and ?. A table's partitions go with it.
+                    items:
+                      type: string
+                    type: array
                   id:
                     description: The object's ID in Terraform.
                     type: string
                   objectType:
                     description: 'Type of the objects: database, schema, table, column,
                       sequence, function, procedure, routine, foreign_data_wrapper,
-                      foreign_server.'
+                      foreign_server, type, language, tablespace, parameter.'
                     type: string
                   objects:
                     description: Names of the objects, without the schema. A routine
@@ -903,8 +958,8 @@ spec:
                     x-kubernetes-list-type: set
                   privileges:
                     description: Exactly the privileges to have, or ALL. An empty
-                      list revokes all. On columns, privileges that are not listed
-                      are left alone.
+                      list revokes all. On columns, a list that is not empty leaves
+                      the other privileges alone.
                     items:
                       type: string
                     type: array

@@ -95,9 +95,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -172,6 +169,11 @@ spec:
                             type: string
                         type: object
                     type: object
+                  failover:
+                    description: Whether standbys keep a copy of the slot, so that
+                      it outlasts a failover. It needs PostgreSQL 17. If left out,
+                      a new slot has none, and its consumer may change that.
+                    type: boolean
                   name:
                     description: Name of the slot. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
@@ -189,6 +191,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
+                  twoPhase:
+                    description: Whether a prepared transaction is decoded when it
+                      is prepared, and not only when it commits. If left out, a new
+                      slot does not do so, and its consumer may change that.
+                    type: boolean
                 type: object
               initProvider:
                 description: Fields that are used only to create the object, and may
@@ -202,9 +209,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -279,6 +283,11 @@ spec:
                             type: string
                         type: object
                     type: object
+                  failover:
+                    description: Whether standbys keep a copy of the slot, so that
+                      it outlasts a failover. It needs PostgreSQL 17. If left out,
+                      a new slot has none, and its consumer may change that.
+                    type: boolean
                   plugin:
                     description: Output plugin, like pgoutput.
                     maxLength: 63
@@ -286,6 +295,11 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
+                  twoPhase:
+                    description: Whether a prepared transaction is decoded when it
+                      is prepared, and not only when it commits. If left out, a new
+                      slot does not do so, and its consumer may change that.
+                    type: boolean
                 type: object
               managementPolicies:
                 default:
@@ -396,6 +410,11 @@ spec:
                     description: Database that holds the slot. Defaults to the provider
                       config's database.
                     type: string
+                  failover:
+                    description: Whether standbys keep a copy of the slot, so that
+                      it outlasts a failover. It needs PostgreSQL 17. If left out,
+                      a new slot has none, and its consumer may change that.
+                    type: boolean
                   id:
                     description: The object's ID in Terraform.
                     type: string
@@ -411,6 +430,11 @@ spec:
                       to a power of two, and 0 below 16 MiB.'
                     format: int64
                     type: integer
+                  twoPhase:
+                    description: Whether a prepared transaction is decoded when it
+                      is prepared, and not only when it commits. If left out, a new
+                      slot does not do so, and its consumer may change that.
+                    type: boolean
                   walStatus:
                     description: 'Whether the slot''s WAL is still there: reserved,
                       extended, unreserved or lost.'
@@ -497,6 +521,16 @@ spec:
           rule: '(!has(self.spec.forProvider.plugin) ? true : has(oldSelf.spec.forProvider.plugin)
             ? self.spec.forProvider.plugin == oldSelf.spec.forProvider.plugin : true)
             || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
+        - fieldPath: .spec.forProvider.failover
+          message: 'is immutable: changing it would replace the object'
+          rule: '(!has(self.spec.forProvider.failover) ? true : has(oldSelf.spec.forProvider.failover)
+            ? self.spec.forProvider.failover == oldSelf.spec.forProvider.failover
+            : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
+        - fieldPath: .spec.forProvider.twoPhase
+          message: 'is immutable: changing it would replace the object'
+          rule: '(!has(self.spec.forProvider.twoPhase) ? true : has(oldSelf.spec.forProvider.twoPhase)
+            ? self.spec.forProvider.twoPhase == oldSelf.spec.forProvider.twoPhase
+            : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())'
     served: true
     storage: true
     subresources:

@@ -199,6 +199,37 @@ spec:
                   createRole:
                     description: Whether the role may create roles. Defaults to false.
                     type: boolean
+                  databaseSettings:
+                    description: Server parameters for the role's connections to one
+                      database. They win over settings. A key or an item that is removed
+                      is reset.
+                    items:
+                      properties:
+                        database:
+                          description: The database. It takes no reference, as it
+                            often waits for this role.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at most 63 bytes long
+                            rule: size(bytes(self)) <= 63
+                        settings:
+                          additionalProperties:
+                            type: string
+                          description: Parameters, as in the role's settings.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-map-type: granular
+                          x-kubernetes-validations:
+                          - message: each key must be a parameter name, like work_mem
+                              or pgaudit.log
+                            rule: self.all(k, k.matches("^[A-Za-z_][\\w$]{0,62}(\\.[A-Za-z_][\\w$]{0,62})*$"))
+                      type: object
+                      x-kubernetes-validations:
+                      - message: database is required
+                        rule: has(self.database)
+                    maxItems: 100
+                    type: array
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
                       to 0, for the server's setting. For no limit whatever that is,
@@ -605,6 +636,37 @@ spec:
                   createRole:
                     description: Whether the role may create roles. Defaults to false.
                     type: boolean
+                  databaseSettings:
+                    description: Server parameters for the role's connections to one
+                      database. They win over settings. A key or an item that is removed
+                      is reset.
+                    items:
+                      properties:
+                        database:
+                          description: The database. It takes no reference, as it
+                            often waits for this role.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at most 63 bytes long
+                            rule: size(bytes(self)) <= 63
+                        settings:
+                          additionalProperties:
+                            type: string
+                          description: Parameters, as in the role's settings.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-map-type: granular
+                          x-kubernetes-validations:
+                          - message: each key must be a parameter name, like work_mem
+                              or pgaudit.log
+                            rule: self.all(k, k.matches("^[A-Za-z_][\\w$]{0,62}(\\.[A-Za-z_][\\w$]{0,62})*$"))
+                      type: object
+                      x-kubernetes-validations:
+                      - message: database is required
+                        rule: has(self.database)
+                    maxItems: 100
+                    type: array
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
                       to 0, for the server's setting. For no limit whatever that is,
@@ -1002,6 +1064,24 @@ spec:
                   createRole:
                     description: Whether the role may create roles. Defaults to false.
                     type: boolean
+                  databaseSettings:
+                    description: Server parameters for the role's connections to one
+                      database. They win over settings. A key or an item that is removed
+                      is reset.
+                    items:
+                      properties:
+                        database:
+                          description: The database. It takes no reference, as it
+                            often waits for this role.
+                          type: string
+                        settings:
+                          additionalProperties:
+                            type: string
+                          description: Parameters, as in the role's settings.
+                          type: object
+                          x-kubernetes-map-type: granular
+                      type: object
+                    type: array
                   id:
                     description: The object's ID in Terraform.
                     type: string

@@ -281,6 +281,7 @@ spec:
                       - SecurityLabel
                       - ReplicationSlot
                       - PhysicalReplicationSlot
+                      - RowSecurity
                       type: string
                     type: array
                   allowedNamespaces:

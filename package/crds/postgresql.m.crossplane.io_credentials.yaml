@@ -116,6 +116,11 @@ spec:
                 x-kubernetes-validations:
                 - message: providerConfigRef cannot change
                   rule: self == oldSelf
+              replication:
+                description: |-
+                  Replication lets both logins open replication connections, as a consumer
+                  of changes needs. The role's own attribute does not reach them.
+                type: boolean
               role:
                 description: Role that both logins act as. It owns what they create.
                 maxLength: 63

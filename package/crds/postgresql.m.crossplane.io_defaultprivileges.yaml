@@ -85,9 +85,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -277,7 +274,8 @@ spec:
                       - message: must be at most 32 bytes long
                         rule: size(bytes(self)) <= 32
                       - message: must be a privilege, like SELECT or ALL
-                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage)$")
+                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage|set|alter
+                          system)$")
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set
@@ -499,9 +497,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -691,7 +686,8 @@ spec:
                       - message: must be at most 32 bytes long
                         rule: size(bytes(self)) <= 32
                       - message: must be a privilege, like SELECT or ALL
-                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage)$")
+                        rule: self == '' || self.matches("^(?i)(all( privileges)?|select|insert|update|delete|truncate|references|trigger|maintain|create|connect|temp|temporary|execute|usage|set|alter
+                          system)$")
                     maxItems: 512
                     type: array
                     x-kubernetes-list-type: set

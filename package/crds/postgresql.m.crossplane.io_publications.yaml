@@ -86,9 +86,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:
@@ -363,9 +360,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 63 bytes long
                       rule: size(bytes(self)) <= 63
-                    - message: 'must not contain ?, #, % or a control character, which
-                        the Terraform provider cannot connect to'
-                      rule: self == '' || self.matches("^[^?#%[:cntrl:]]*$")
                   databaseRef:
                     description: Reference to a Database to populate database.
                     properties:

@@ -29,7 +29,7 @@ func NewSpec(k *kind.Kind, forProvider, initProvider kind.Values, defaultDatabas
 		case initProvider[f.Name] != nil:
 			s.addInit(k, f, want, initial, initProvider[f.Name])
 		case want[f.Name] != nil:
-		case f.Has(kind.Required) && (writes || f.Has(kind.Key|kind.Remembered)):
+		case f.Needed(forProvider, initProvider) && (writes || f.Has(kind.Key|kind.Remembered)):
 			return s, kind.Invalid(f.Name, "is required")
 		case f.Name == "database":
 			want[f.Name], initial[f.Name] = kind.Encode(defaultDatabase), kind.Encode(defaultDatabase)

@@ -16,6 +16,7 @@ import (
 	publication "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/publication"
 	replicationslot "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/replicationslot"
 	role "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/role"
+	rowsecurity "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/rowsecurity"
 	schema "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/schema"
 	securitylabel "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/securitylabel"
 	subscription "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/subscription"
@@ -37,6 +38,7 @@ func Setup(mgr ctrl.Manager, o managed.Options) error {
 		publication.Setup,
 		replicationslot.Setup,
 		role.Setup,
+		rowsecurity.Setup,
 		schema.Setup,
 		securitylabel.Setup,
 		subscription.Setup,

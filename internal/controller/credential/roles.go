@@ -141,6 +141,10 @@ func (p *pass) shape(role *api.Role, l login, enabled bool) {
 	for name, value := range p.cr.Spec.Settings {
 		want.Settings[name] = &value
 	}
+	// Once set, it is turned off and not left out, as an adopted login would keep it.
+	if p.cr.Spec.Replication || role.Spec.ForProvider.Replication != nil {
+		want.Replication = new(p.cr.Spec.Replication)
+	}
 	if enabled && p.passwords[l].Secret != nil {
 		want.PasswordSecretRef = &xpv2.LocalSecretKeySelector{LocalSecretReference: xpv2.LocalSecretReference{Name: p.passwordName(l)}, Key: postgres.PasswordKey}
 	}

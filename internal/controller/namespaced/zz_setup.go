@@ -17,6 +17,7 @@ import (
 	publication "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/publication"
 	replicationslot "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/replicationslot"
 	role "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/role"
+	rowsecurity "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/rowsecurity"
 	schema "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/schema"
 	securitylabel "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/securitylabel"
 	subscription "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/subscription"
@@ -37,6 +38,7 @@ func Setup(mgr ctrl.Manager, o managed.Options) error {
 		publication.Setup,
 		replicationslot.Setup,
 		role.Setup,
+		rowsecurity.Setup,
 		schema.Setup,
 		securitylabel.Setup,
 		subscription.Setup,

@@ -23,32 +23,38 @@ const (
 
 // The object types of Grant and DefaultPrivileges.
 const (
-	OnDatabase  = "database"
-	OnSchema    = "schema"
-	OnTable     = "table"
-	OnColumn    = "column"
-	OnSequence  = "sequence"
-	OnFunction  = "function"
-	OnProcedure = "procedure"
-	OnRoutine   = "routine"
-	OnType      = "type"
-	OnWrapper   = "foreign_data_wrapper"
-	OnServer    = "foreign_server"
+	OnDatabase   = "database"
+	OnSchema     = "schema"
+	OnTable      = "table"
+	OnColumn     = "column"
+	OnSequence   = "sequence"
+	OnFunction   = "function"
+	OnProcedure  = "procedure"
+	OnRoutine    = "routine"
+	OnType       = "type"
+	OnWrapper    = "foreign_data_wrapper"
+	OnServer     = "foreign_server"
+	OnLanguage   = "language"
+	OnTablespace = "tablespace"
+	OnParameter  = "parameter"
 )
 
 // PrivilegesOn is what ALL means for each object type.
 var PrivilegesOn = map[string][]string{
-	OnDatabase:  {"CONNECT", "CREATE", "TEMPORARY"},
-	OnSchema:    {"CREATE", "USAGE"},
-	OnTable:     {"DELETE", "INSERT", Maintain, "REFERENCES", "SELECT", "TRIGGER", "TRUNCATE", "UPDATE"},
-	OnColumn:    {"INSERT", "REFERENCES", "SELECT", "UPDATE"},
-	OnSequence:  {"SELECT", "UPDATE", "USAGE"},
-	OnFunction:  {"EXECUTE"},
-	OnProcedure: {"EXECUTE"},
-	OnRoutine:   {"EXECUTE"},
-	OnType:      {"USAGE"},
-	OnWrapper:   {"USAGE"},
-	OnServer:    {"USAGE"},
+	OnDatabase:   {"CONNECT", "CREATE", "TEMPORARY"},
+	OnSchema:     {"CREATE", "USAGE"},
+	OnTable:      {"DELETE", "INSERT", Maintain, "REFERENCES", "SELECT", "TRIGGER", "TRUNCATE", "UPDATE"},
+	OnColumn:     {"INSERT", "REFERENCES", "SELECT", "UPDATE"},
+	OnSequence:   {"SELECT", "UPDATE", "USAGE"},
+	OnFunction:   {"EXECUTE"},
+	OnProcedure:  {"EXECUTE"},
+	OnRoutine:    {"EXECUTE"},
+	OnType:       {"USAGE"},
+	OnWrapper:    {"USAGE"},
+	OnServer:     {"USAGE"},
+	OnLanguage:   {"USAGE"},
+	OnTablespace: {"CREATE"},
+	OnParameter:  {"ALTER SYSTEM", "SET"},
 }
 
 // Labelled gives, for each type of object that a SecurityLabel can be on, how many
@@ -61,17 +67,22 @@ var Labelled = map[string]int{
 // Operations are those that a Publication can publish, in the order that Terraform reads them in.
 var Operations = []string{"insert", "update", "delete", "truncate"}
 
+// PolicyCommands are those that a policy of a RowSecurity can be for.
+var PolicyCommands = []string{All, "SELECT", "INSERT", "UPDATE", "DELETE"}
+
+// The locale providers of a Database.
+const (
+	Libc    = "libc"
+	ICU     = "icu"
+	Builtin = "builtin"
+)
+
+// Connectable matches the names of the databases that the Terraform provider can reach. It pastes them into a URL, where a#b is a.
+var Connectable = regexp.MustCompile(`^[^?#%[:cntrl:]]*$`)
+
 // TypeList admits type names, their modifiers and commas, and so no expression,
 // comment or second statement.
 var TypeList = regexp.MustCompile(`^(?:[\pL\pN_$ .,\[\]]|"[^"'()]+"|\([\pL\pN ,]*\))*$`)
 
-// InnerQuotes matches a function body of which Terraform would keep only what
-// lies between two dollar quotes.
-var InnerQuotes = regexp.MustCompile(`(?si)\$[a-z]*\$\s.*\s\$[a-z]*\$`)
-
-// What to tell the author of a value that is refused.
-const (
-	BodyCutShort = "the Terraform provider would cut it short at its dollar quotes; " +
-		"give the body without AS $$ and $$, and put a digit or _ in the tags of inner quotes, like $q1$"
-	TimeForms = "be infinity, a date like 2030-01-31 or a time like 2030-01-31T12:00:00Z"
-)
+// TimeForms is what to tell the author of a time that is refused.
+const TimeForms = "be infinity, a date like 2030-01-31 or a time like 2030-01-31T12:00:00Z"

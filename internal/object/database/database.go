@@ -21,6 +21,9 @@ type Database struct {
 	Encoding         string            `json:"encoding,omitempty" sql:"pg_encoding_to_char(encoding)"`
 	Collate          string            `json:"lc_collate,omitempty" sql:"datcollate::text"`
 	CType            string            `json:"lc_ctype,omitempty" sql:"datctype::text"`
+	LocaleProvider   string            `json:"locale_provider,omitempty" sql:"provider"`
+	ICULocale        string            `json:"icu_locale,omitempty" sql:"CASE provider WHEN 'icu' THEN locale ELSE '' END"`
+	BuiltinLocale    string            `json:"builtin_locale,omitempty" sql:"CASE provider WHEN 'builtin' THEN locale ELSE '' END"`
 	Tablespace       string            `json:"tablespace_name,omitempty" sql:"spcname"`
 	ConnectionLimit  int               `json:"connection_limit" sql:"datconnlimit"`
 	AllowConnections bool              `json:"allow_connections" sql:"datallowconn"`

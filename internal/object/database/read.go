@@ -39,7 +39,10 @@ type Facts struct {
 }
 
 // Every role's settings in the database are watched, as one of them is its mark.
-var table = object.NewTable[Database, Facts](`JOIN pg_database d ON datname = a JOIN pg_tablespace t ON t.oid = dattablespace`,
+// The locale's columns are read through JSON, as each version has others.
+var table = object.NewTable[Database, Facts](`JOIN pg_database d ON datname = a JOIN pg_tablespace t ON t.oid = dattablespace,
+	LATERAL (SELECT CASE j->>'datlocprovider' WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END, coalesce(j->>'datlocale', j->>'daticulocale', '')
+	         FROM to_jsonb(d.*) j) locales (provider, locale)`,
 	`d.oid, ARRAY(SELECT setconfig::text FROM pg_db_role_setting WHERE setdatabase = d.oid ORDER BY setrole)`)
 
 // Read looks the database up.

@@ -11,6 +11,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -19,18 +20,19 @@ import (
 
 // A Function is postgresql_function.
 type Function struct {
-	Name            string     `json:"name" sql:"-"`
-	Database        string     `json:"database" sql:"-"`
-	Schema          string     `json:"schema" sql:"-"`
-	Args            []Argument `json:"arg" sql:"arguments"`
-	Returns         string     `json:"returns,omitempty" sql:"pg_get_function_result(p.oid)"`
-	Language        string     `json:"language" sql:"lanname"`
-	Body            string     `json:"body,omitempty" sql:"prosrc"`
-	Volatility      string     `json:"volatility" sql:"CASE provolatile WHEN 'i' THEN 'IMMUTABLE' WHEN 's' THEN 'STABLE' ELSE 'VOLATILE' END"`
-	Parallel        string     `json:"parallel" sql:"CASE proparallel WHEN 's' THEN 'SAFE' WHEN 'r' THEN 'RESTRICTED' ELSE 'UNSAFE' END"`
-	SecurityDefiner bool       `json:"security_definer" sql:"prosecdef"`
-	Strict          bool       `json:"strict" sql:"proisstrict"`
-	DropCascade     bool       `json:"drop_cascade" sql:"-"`
+	Name            string            `json:"name" sql:"-"`
+	Database        string            `json:"database" sql:"-"`
+	Schema          string            `json:"schema" sql:"-"`
+	Args            []Argument        `json:"arg" sql:"arguments"`
+	Returns         string            `json:"returns,omitempty" sql:"pg_get_function_result(p.oid)"`
+	Language        string            `json:"language" sql:"lanname"`
+	Body            string            `json:"body,omitempty" sql:"prosrc"`
+	Volatility      string            `json:"volatility" sql:"CASE provolatile WHEN 'i' THEN 'IMMUTABLE' WHEN 's' THEN 'STABLE' ELSE 'VOLATILE' END"`
+	Parallel        string            `json:"parallel" sql:"CASE proparallel WHEN 's' THEN 'SAFE' WHEN 'r' THEN 'RESTRICTED' ELSE 'UNSAFE' END"`
+	SecurityDefiner bool              `json:"security_definer" sql:"prosecdef"`
+	Strict          bool              `json:"strict" sql:"proisstrict"`
+	Settings        settings.Settings `json:"settings" sql:"-"`
+	DropCascade     bool              `json:"drop_cascade" sql:"-"`
 }
 
 // An Argument is one of a function's.
@@ -91,10 +93,7 @@ func normalize(f *Function) error {
 	if m := tableResult.FindStringSubmatch(result); m != nil {
 		result = m[1]
 	}
-	switch {
-	case strings.Contains(f.Body+"$", "$function$") || syntax.InnerQuotes.MatchString(f.Body):
-		return kind.Invalid("body", syntax.BodyCutShort)
-	case !syntax.TypeList.MatchString(result):
+	if !syntax.TypeList.MatchString(result) {
 		return kind.Invalid("returns", "must be a type, SETOF a type, or TABLE(name type, ...)")
 	}
 	f.Args = append([]Argument{}, f.Args...)
@@ -108,5 +107,5 @@ func normalize(f *Function) error {
 			return kind.Invalid("arg", "default of item %d must %s", i, syntax.ExpressionForms)
 		}
 	}
-	return nil
+	return f.Settings.Normalize()
 }

@@ -20,6 +20,8 @@ type Grant struct {
 	privileges.Access
 	Objects []string `json:"objects" sql:"-"`
 	Columns []string `json:"columns" sql:"-"`
+	// Except has patterns for names.Match.
+	Except []string `json:"except" sql:"-"`
 }
 
 // ID implements object.Object.

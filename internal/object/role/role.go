@@ -39,6 +39,8 @@ type Role struct {
 	Settings          settings.Settings `json:"settings" sql:"-"`
 	SkipReassignOwned bool              `json:"skip_reassign_owned" sql:"-"`
 
+	DatabaseSettings []DatabaseSettings `json:"database_settings" sql:"-"`
+
 	PasswordIsVerifier bool `json:"password_is_verifier,omitempty" sql:"-"`
 	// These are the listed roles that the membership was restricted for in SQL.
 	NotInherited []string `json:"roles_not_inherited,omitempty" sql:"-"`
@@ -49,6 +51,12 @@ type Role struct {
 
 	// Password is set only in a call to Terraform.
 	Password string `json:"password,omitempty" sql:"-"`
+}
+
+// DatabaseSettings are a role's parameters in one database.
+type DatabaseSettings struct {
+	Database string            `json:"database"`
+	Settings settings.Settings `json:"settings"`
 }
 
 // ID implements object.Object.

@@ -17,6 +17,9 @@ type Slot struct {
 	Name     string `json:"name" sql:"-"`
 	Database string `json:"database,omitempty" sql:"coalesce(database, '')"`
 	Plugin   string `json:"plugin,omitempty" sql:"coalesce(plugin, '')"`
+	// These are nil for a physical slot. A consumer can change them, so a spec that leaves them out has no say.
+	Failover *bool `json:"failover,omitempty" sql:"CASE WHEN slot_type = 'logical' THEN to_jsonb(s.*)->>'failover' IS NOT DISTINCT FROM 'true' END"`
+	TwoPhase *bool `json:"two_phase,omitempty" sql:"CASE WHEN slot_type = 'logical' THEN two_phase END"`
 
 	Active      *bool  `json:"active,omitempty" sql:"active"`
 	WALStatus   string `json:"wal_status,omitempty" sql:"coalesce(wal_status, '')"`
@@ -47,7 +50,7 @@ type (
 )
 
 // Nothing watches this table: slots change outside transactions, and are polled often for their status.
-var table = object.NewTable[Slot, Facts](`JOIN pg_replication_slots ON slot_name = a,
+var table = object.NewTable[Slot, Facts](`JOIN pg_replication_slots s ON slot_name = a,
 	(SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END) wal (newest)`, "slot_name")
 
 // Logical is the definition of the kind ReplicationSlot.

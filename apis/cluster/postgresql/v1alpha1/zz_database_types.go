@@ -14,11 +14,17 @@ type DatabaseInitParameters struct {
 	// Whether anyone may connect, the provider included. Defaults to true.
 	AllowConnections *bool `json:"allowConnections,omitempty" tf:"allow_connections,omitempty"`
 
+	// Locale for the provider builtin: C, C.UTF-8 or, from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.
+	BuiltinLocale *string `json:"builtinLocale,omitempty" tf:"builtin_locale,omitempty"`
+
 	// Most connections at once. Defaults to -1, for no limit.
 	ConnectionLimit *int64 `json:"connectionLimit,omitempty" tf:"connection_limit,omitempty"`
 
 	// Character set, in any spelling that PostgreSQL knows. A new database defaults to UTF8.
 	Encoding *string `json:"encoding,omitempty" tf:"encoding,omitempty"`
+
+	// Locale for the provider icu, as a language tag like de-DE or und-u-ks-level2. It needs PostgreSQL 15.
+	IcuLocale *string `json:"icuLocale,omitempty" tf:"icu_locale,omitempty"`
 
 	// Whether any role that may create databases can copy this one. Defaults to false.
 	IsTemplate *bool `json:"isTemplate,omitempty" tf:"is_template,omitempty"`
@@ -28,6 +34,9 @@ type DatabaseInitParameters struct {
 
 	// Character classification. Defaults to the template's.
 	LcCtype *string `json:"lcCtype,omitempty" tf:"lc_ctype,omitempty"`
+
+	// What sorts and classifies text: libc, icu (PostgreSQL 15) or builtin (PostgreSQL 17). Defaults to what icuLocale or builtinLocale implies, then to the template's.
+	LocaleProvider *string `json:"localeProvider,omitempty" tf:"locale_provider,omitempty"`
 
 	// Role that owns the database. A new one defaults to the admin.
 	// +crossplane:generate:reference:type=Role
@@ -71,6 +80,9 @@ type DatabaseObservation struct {
 	// The last metadata.generation that the server was found to match.
 	AppliedGeneration *int64 `json:"appliedGeneration,omitempty" tf:"applied_generation,omitempty"`
 
+	// Locale for the provider builtin: C, C.UTF-8 or, from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.
+	BuiltinLocale *string `json:"builtinLocale,omitempty" tf:"builtin_locale,omitempty"`
+
 	// Most connections at once. Defaults to -1, for no limit.
 	ConnectionLimit *int64 `json:"connectionLimit,omitempty" tf:"connection_limit,omitempty"`
 
@@ -78,6 +90,9 @@ type DatabaseObservation struct {
 	Encoding *string `json:"encoding,omitempty" tf:"encoding,omitempty"`
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
+
+	// Locale for the provider icu, as a language tag like de-DE or und-u-ks-level2. It needs PostgreSQL 15.
+	IcuLocale *string `json:"icuLocale,omitempty" tf:"icu_locale,omitempty"`
 
 	// Whether any role that may create databases can copy this one. Defaults to false.
 	IsTemplate *bool `json:"isTemplate,omitempty" tf:"is_template,omitempty"`
@@ -87,6 +102,9 @@ type DatabaseObservation struct {
 
 	// Character classification. Defaults to the template's.
 	LcCtype *string `json:"lcCtype,omitempty" tf:"lc_ctype,omitempty"`
+
+	// What sorts and classifies text: libc, icu (PostgreSQL 15) or builtin (PostgreSQL 17). Defaults to what icuLocale or builtinLocale implies, then to the template's.
+	LocaleProvider *string `json:"localeProvider,omitempty" tf:"locale_provider,omitempty"`
 
 	// Name of the database. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
@@ -111,6 +129,10 @@ type DatabaseParameters struct {
 	// +kubebuilder:validation:Optional
 	AllowConnections *bool `json:"allowConnections,omitempty" tf:"allow_connections,omitempty"`
 
+	// Locale for the provider builtin: C, C.UTF-8 or, from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17.
+	// +kubebuilder:validation:Optional
+	BuiltinLocale *string `json:"builtinLocale,omitempty" tf:"builtin_locale,omitempty"`
+
 	// Most connections at once. Defaults to -1, for no limit.
 	// +kubebuilder:validation:Optional
 	ConnectionLimit *int64 `json:"connectionLimit,omitempty" tf:"connection_limit,omitempty"`
@@ -118,6 +140,10 @@ type DatabaseParameters struct {
 	// Character set, in any spelling that PostgreSQL knows. A new database defaults to UTF8.
 	// +kubebuilder:validation:Optional
 	Encoding *string `json:"encoding,omitempty" tf:"encoding,omitempty"`
+
+	// Locale for the provider icu, as a language tag like de-DE or und-u-ks-level2. It needs PostgreSQL 15.
+	// +kubebuilder:validation:Optional
+	IcuLocale *string `json:"icuLocale,omitempty" tf:"icu_locale,omitempty"`
 
 	// Whether any role that may create databases can copy this one. Defaults to false.
 	// +kubebuilder:validation:Optional
@@ -130,6 +156,10 @@ type DatabaseParameters struct {
 	// Character classification. Defaults to the template's.
 	// +kubebuilder:validation:Optional
 	LcCtype *string `json:"lcCtype,omitempty" tf:"lc_ctype,omitempty"`
+
+	// What sorts and classifies text: libc, icu (PostgreSQL 15) or builtin (PostgreSQL 17). Defaults to what icuLocale or builtinLocale implies, then to the template's.
+	// +kubebuilder:validation:Optional
+	LocaleProvider *string `json:"localeProvider,omitempty" tf:"locale_provider,omitempty"`
 
 	// Name of the database. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	// +kubebuilder:validation:Optional

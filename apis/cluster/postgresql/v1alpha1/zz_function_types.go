@@ -105,6 +105,10 @@ type FunctionInitParameters struct {
 	// Whether it runs with the admin's rights instead of the caller's. Defaults to false.
 	SecurityDefiner *bool `json:"securityDefiner,omitempty" tf:"security_definer,omitempty"`
 
+	// Server parameters for the time that the function runs, like search_path: app, pg_temp. A key that is removed is reset. Parameters that were never listed are left alone.
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
+
 	// Whether it returns NULL without running when an argument is NULL. Defaults to false.
 	Strict *bool `json:"strict,omitempty" tf:"strict,omitempty"`
 
@@ -149,6 +153,10 @@ type FunctionObservation struct {
 
 	// Whether it runs with the admin's rights instead of the caller's. Defaults to false.
 	SecurityDefiner *bool `json:"securityDefiner,omitempty" tf:"security_definer,omitempty"`
+
+	// Server parameters for the time that the function runs, like search_path: app, pg_temp. A key that is removed is reset. Parameters that were never listed are left alone.
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
 
 	// Whether it returns NULL without running when an argument is NULL. Defaults to false.
 	Strict *bool `json:"strict,omitempty" tf:"strict,omitempty"`
@@ -219,6 +227,11 @@ type FunctionParameters struct {
 	// Whether it runs with the admin's rights instead of the caller's. Defaults to false.
 	// +kubebuilder:validation:Optional
 	SecurityDefiner *bool `json:"securityDefiner,omitempty" tf:"security_definer,omitempty"`
+
+	// Server parameters for the time that the function runs, like search_path: app, pg_temp. A key that is removed is reset. Parameters that were never listed are left alone.
+	// +kubebuilder:validation:Optional
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
 
 	// Whether it returns NULL without running when an argument is NULL. Defaults to false.
 	// +kubebuilder:validation:Optional

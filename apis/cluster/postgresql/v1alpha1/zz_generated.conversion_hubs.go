@@ -36,6 +36,9 @@ func (tr *ReplicationSlot) Hub() {}
 func (tr *Role) Hub() {}
 
 // Hub marks this type as a conversion hub.
+func (tr *RowSecurity) Hub() {}
+
+// Hub marks this type as a conversion hub.
 func (tr *Schema) Hub() {}
 
 // Hub marks this type as a conversion hub.

@@ -144,6 +144,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -151,6 +156,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 	}
 	if in.Encoding != nil {
 		in, out := &in.Encoding, &out.Encoding
+		*out = new(string)
+		**out = **in
+	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
 		*out = new(string)
 		**out = **in
 	}
@@ -166,6 +176,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -277,6 +292,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 		*out = new(int64)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -292,6 +312,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 		*out = new(string)
 		**out = **in
 	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.IsTemplate != nil {
 		in, out := &in.IsTemplate, &out.IsTemplate
 		*out = new(bool)
@@ -304,6 +329,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -363,6 +393,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -370,6 +405,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 	}
 	if in.Encoding != nil {
 		in, out := &in.Encoding, &out.Encoding
+		*out = new(string)
+		**out = **in
+	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
 		*out = new(string)
 		**out = **in
 	}
@@ -385,6 +425,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -1571,6 +1616,22 @@ func (in *FunctionInitParameters) DeepCopyInto(out *FunctionInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
 		*out = new(bool)
@@ -1690,6 +1751,22 @@ func (in *FunctionObservation) DeepCopyInto(out *FunctionObservation) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
 		*out = new(bool)
@@ -1786,6 +1863,22 @@ func (in *FunctionParameters) DeepCopyInto(out *FunctionParameters) {
 		in, out := &in.SecurityDefiner, &out.SecurityDefiner
 		*out = new(bool)
 		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
 	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
@@ -1899,6 +1992,17 @@ func (in *GrantInitParameters) DeepCopyInto(out *GrantInitParameters) {
 		in, out := &in.DatabaseSelector, &out.DatabaseSelector
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
 	}
 	if in.ObjectType != nil {
 		in, out := &in.ObjectType, &out.ObjectType
@@ -2030,6 +2134,17 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 		*out = new(string)
 		**out = **in
 	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -2117,6 +2232,17 @@ func (in *GrantParameters) DeepCopyInto(out *GrantParameters) {
 		in, out := &in.DatabaseSelector, &out.DatabaseSelector
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
 	}
 	if in.ObjectType != nil {
 		in, out := &in.ObjectType, &out.ObjectType
@@ -3362,9 +3488,19 @@ func (in *ReplicationSlotInitParameters) DeepCopyInto(out *ReplicationSlotInitPa
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.Plugin != nil {
 		in, out := &in.Plugin, &out.Plugin
 		*out = new(string)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 }
@@ -3429,6 +3565,11 @@ func (in *ReplicationSlotObservation) DeepCopyInto(out *ReplicationSlotObservati
 		*out = new(string)
 		**out = **in
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -3447,6 +3588,11 @@ func (in *ReplicationSlotObservation) DeepCopyInto(out *ReplicationSlotObservati
 	if in.RetainedWalBytes != nil {
 		in, out := &in.RetainedWalBytes, &out.RetainedWalBytes
 		*out = new(int64)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 	if in.WalStatus != nil {
@@ -3484,6 +3630,11 @@ func (in *ReplicationSlotParameters) DeepCopyInto(out *ReplicationSlotParameters
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.Name != nil {
 		in, out := &in.Name, &out.Name
 		*out = new(string)
@@ -3492,6 +3643,11 @@ func (in *ReplicationSlotParameters) DeepCopyInto(out *ReplicationSlotParameters
 	if in.Plugin != nil {
 		in, out := &in.Plugin, &out.Plugin
 		*out = new(string)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 }
@@ -3569,6 +3725,114 @@ func (in *Role) DeepCopyObject() runtime.Object {
 }
 
 // DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsInitParameters) DeepCopyInto(out *RoleDatabaseSettingsInitParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsInitParameters.
+func (in *RoleDatabaseSettingsInitParameters) DeepCopy() *RoleDatabaseSettingsInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsObservation) DeepCopyInto(out *RoleDatabaseSettingsObservation) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsObservation.
+func (in *RoleDatabaseSettingsObservation) DeepCopy() *RoleDatabaseSettingsObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsParameters) DeepCopyInto(out *RoleDatabaseSettingsParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsParameters.
+func (in *RoleDatabaseSettingsParameters) DeepCopy() *RoleDatabaseSettingsParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
 func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 	*out = *in
 	if in.AssumeRole != nil {
@@ -3626,6 +3890,13 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 		in, out := &in.CreateRole, &out.CreateRole
 		*out = new(bool)
 		**out = **in
+	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsInitParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
 	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
@@ -3842,6 +4113,13 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsObservation, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -4028,6 +4306,13 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -4188,6 +4473,479 @@ func (in *RoleStatus) DeepCopy() *RoleStatus {
 		return nil
 	}
 	out := new(RoleStatus)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurity) DeepCopyInto(out *RowSecurity) {
+	*out = *in
+	out.TypeMeta = in.TypeMeta
+	in.ObjectMeta.DeepCopyInto(&out.ObjectMeta)
+	in.Spec.DeepCopyInto(&out.Spec)
+	in.Status.DeepCopyInto(&out.Status)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurity.
+func (in *RowSecurity) DeepCopy() *RowSecurity {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurity)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyObject is an autogenerated deepcopy function, copying the receiver, creating a new runtime.Object.
+func (in *RowSecurity) DeepCopyObject() runtime.Object {
+	if c := in.DeepCopy(); c != nil {
+		return c
+	}
+	return nil
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityInitParameters) DeepCopyInto(out *RowSecurityInitParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.DatabaseRef != nil {
+		in, out := &in.DatabaseRef, &out.DatabaseRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.DatabaseSelector != nil {
+		in, out := &in.DatabaseSelector, &out.DatabaseSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesInitParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.SchemaRef != nil {
+		in, out := &in.SchemaRef, &out.SchemaRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.SchemaSelector != nil {
+		in, out := &in.SchemaSelector, &out.SchemaSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityInitParameters.
+func (in *RowSecurityInitParameters) DeepCopy() *RowSecurityInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityList) DeepCopyInto(out *RowSecurityList) {
+	*out = *in
+	out.TypeMeta = in.TypeMeta
+	in.ListMeta.DeepCopyInto(&out.ListMeta)
+	if in.Items != nil {
+		in, out := &in.Items, &out.Items
+		*out = make([]RowSecurity, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityList.
+func (in *RowSecurityList) DeepCopy() *RowSecurityList {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityList)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyObject is an autogenerated deepcopy function, copying the receiver, creating a new runtime.Object.
+func (in *RowSecurityList) DeepCopyObject() runtime.Object {
+	if c := in.DeepCopy(); c != nil {
+		return c
+	}
+	return nil
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityObservation) DeepCopyInto(out *RowSecurityObservation) {
+	*out = *in
+	if in.AppliedGeneration != nil {
+		in, out := &in.AppliedGeneration, &out.AppliedGeneration
+		*out = new(int64)
+		**out = **in
+	}
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.ID != nil {
+		in, out := &in.ID, &out.ID
+		*out = new(string)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesObservation, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RecordedExpressions != nil {
+		in, out := &in.RecordedExpressions, &out.RecordedExpressions
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityObservation.
+func (in *RowSecurityObservation) DeepCopy() *RowSecurityObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityParameters) DeepCopyInto(out *RowSecurityParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.DatabaseRef != nil {
+		in, out := &in.DatabaseRef, &out.DatabaseRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.DatabaseSelector != nil {
+		in, out := &in.DatabaseSelector, &out.DatabaseSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.SchemaRef != nil {
+		in, out := &in.SchemaRef, &out.SchemaRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.SchemaSelector != nil {
+		in, out := &in.SchemaSelector, &out.SchemaSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityParameters.
+func (in *RowSecurityParameters) DeepCopy() *RowSecurityParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesInitParameters) DeepCopyInto(out *RowSecurityPoliciesInitParameters) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.RolesRefs != nil {
+		in, out := &in.RolesRefs, &out.RolesRefs
+		*out = make([]v2.Reference, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RolesSelector != nil {
+		in, out := &in.RolesSelector, &out.RolesSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesInitParameters.
+func (in *RowSecurityPoliciesInitParameters) DeepCopy() *RowSecurityPoliciesInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesObservation) DeepCopyInto(out *RowSecurityPoliciesObservation) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesObservation.
+func (in *RowSecurityPoliciesObservation) DeepCopy() *RowSecurityPoliciesObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesParameters) DeepCopyInto(out *RowSecurityPoliciesParameters) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.RolesRefs != nil {
+		in, out := &in.RolesRefs, &out.RolesRefs
+		*out = make([]v2.Reference, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RolesSelector != nil {
+		in, out := &in.RolesSelector, &out.RolesSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesParameters.
+func (in *RowSecurityPoliciesParameters) DeepCopy() *RowSecurityPoliciesParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecuritySpec) DeepCopyInto(out *RowSecuritySpec) {
+	*out = *in
+	in.ClusterManagedResourceSpec.DeepCopyInto(&out.ClusterManagedResourceSpec)
+	in.ForProvider.DeepCopyInto(&out.ForProvider)
+	in.InitProvider.DeepCopyInto(&out.InitProvider)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecuritySpec.
+func (in *RowSecuritySpec) DeepCopy() *RowSecuritySpec {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecuritySpec)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityStatus) DeepCopyInto(out *RowSecurityStatus) {
+	*out = *in
+	in.ManagedResourceStatus.DeepCopyInto(&out.ManagedResourceStatus)
+	in.AtProvider.DeepCopyInto(&out.AtProvider)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityStatus.
+func (in *RowSecurityStatus) DeepCopy() *RowSecurityStatus {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityStatus)
 	in.DeepCopyInto(out)
 	return out
 }

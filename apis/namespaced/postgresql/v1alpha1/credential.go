@@ -64,6 +64,11 @@ type CredentialSpec struct {
 	// +optional
 	Settings map[string]string `json:"settings,omitempty"`
 
+	// Replication lets both logins open replication connections, as a consumer
+	// of changes needs. The role's own attribute does not reach them.
+	// +optional
+	Replication bool `json:"replication,omitempty"`
+
 	// Rotation says when to rotate without being asked. Defaults to never.
 	// +optional
 	Rotation *Rotation `json:"rotation,omitempty"`

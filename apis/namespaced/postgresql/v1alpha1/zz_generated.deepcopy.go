@@ -363,6 +363,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -370,6 +375,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 	}
 	if in.Encoding != nil {
 		in, out := &in.Encoding, &out.Encoding
+		*out = new(string)
+		**out = **in
+	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
 		*out = new(string)
 		**out = **in
 	}
@@ -385,6 +395,11 @@ func (in *DatabaseInitParameters) DeepCopyInto(out *DatabaseInitParameters) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -496,6 +511,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 		*out = new(int64)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -511,6 +531,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 		*out = new(string)
 		**out = **in
 	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.IsTemplate != nil {
 		in, out := &in.IsTemplate, &out.IsTemplate
 		*out = new(bool)
@@ -523,6 +548,11 @@ func (in *DatabaseObservation) DeepCopyInto(out *DatabaseObservation) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -582,6 +612,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.BuiltinLocale != nil {
+		in, out := &in.BuiltinLocale, &out.BuiltinLocale
+		*out = new(string)
+		**out = **in
+	}
 	if in.ConnectionLimit != nil {
 		in, out := &in.ConnectionLimit, &out.ConnectionLimit
 		*out = new(int64)
@@ -589,6 +624,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 	}
 	if in.Encoding != nil {
 		in, out := &in.Encoding, &out.Encoding
+		*out = new(string)
+		**out = **in
+	}
+	if in.IcuLocale != nil {
+		in, out := &in.IcuLocale, &out.IcuLocale
 		*out = new(string)
 		**out = **in
 	}
@@ -604,6 +644,11 @@ func (in *DatabaseParameters) DeepCopyInto(out *DatabaseParameters) {
 	}
 	if in.LcCtype != nil {
 		in, out := &in.LcCtype, &out.LcCtype
+		*out = new(string)
+		**out = **in
+	}
+	if in.LocaleProvider != nil {
+		in, out := &in.LocaleProvider, &out.LocaleProvider
 		*out = new(string)
 		**out = **in
 	}
@@ -1790,6 +1835,22 @@ func (in *FunctionInitParameters) DeepCopyInto(out *FunctionInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
 		*out = new(bool)
@@ -1909,6 +1970,22 @@ func (in *FunctionObservation) DeepCopyInto(out *FunctionObservation) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
 		*out = new(bool)
@@ -2005,6 +2082,22 @@ func (in *FunctionParameters) DeepCopyInto(out *FunctionParameters) {
 		in, out := &in.SecurityDefiner, &out.SecurityDefiner
 		*out = new(bool)
 		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
 	}
 	if in.Strict != nil {
 		in, out := &in.Strict, &out.Strict
@@ -2118,6 +2211,17 @@ func (in *GrantInitParameters) DeepCopyInto(out *GrantInitParameters) {
 		in, out := &in.DatabaseSelector, &out.DatabaseSelector
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
 	}
 	if in.ObjectType != nil {
 		in, out := &in.ObjectType, &out.ObjectType
@@ -2249,6 +2353,17 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 		*out = new(string)
 		**out = **in
 	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -2336,6 +2451,17 @@ func (in *GrantParameters) DeepCopyInto(out *GrantParameters) {
 		in, out := &in.DatabaseSelector, &out.DatabaseSelector
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Except != nil {
+		in, out := &in.Except, &out.Except
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
 	}
 	if in.ObjectType != nil {
 		in, out := &in.ObjectType, &out.ObjectType
@@ -3596,9 +3722,19 @@ func (in *ReplicationSlotInitParameters) DeepCopyInto(out *ReplicationSlotInitPa
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.Plugin != nil {
 		in, out := &in.Plugin, &out.Plugin
 		*out = new(string)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 }
@@ -3663,6 +3799,11 @@ func (in *ReplicationSlotObservation) DeepCopyInto(out *ReplicationSlotObservati
 		*out = new(string)
 		**out = **in
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -3681,6 +3822,11 @@ func (in *ReplicationSlotObservation) DeepCopyInto(out *ReplicationSlotObservati
 	if in.RetainedWalBytes != nil {
 		in, out := &in.RetainedWalBytes, &out.RetainedWalBytes
 		*out = new(int64)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 	if in.WalStatus != nil {
@@ -3718,6 +3864,11 @@ func (in *ReplicationSlotParameters) DeepCopyInto(out *ReplicationSlotParameters
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Failover != nil {
+		in, out := &in.Failover, &out.Failover
+		*out = new(bool)
+		**out = **in
+	}
 	if in.Name != nil {
 		in, out := &in.Name, &out.Name
 		*out = new(string)
@@ -3726,6 +3877,11 @@ func (in *ReplicationSlotParameters) DeepCopyInto(out *ReplicationSlotParameters
 	if in.Plugin != nil {
 		in, out := &in.Plugin, &out.Plugin
 		*out = new(string)
+		**out = **in
+	}
+	if in.TwoPhase != nil {
+		in, out := &in.TwoPhase, &out.TwoPhase
+		*out = new(bool)
 		**out = **in
 	}
 }
@@ -3803,6 +3959,114 @@ func (in *Role) DeepCopyObject() runtime.Object {
 }
 
 // DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsInitParameters) DeepCopyInto(out *RoleDatabaseSettingsInitParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsInitParameters.
+func (in *RoleDatabaseSettingsInitParameters) DeepCopy() *RoleDatabaseSettingsInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsObservation) DeepCopyInto(out *RoleDatabaseSettingsObservation) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsObservation.
+func (in *RoleDatabaseSettingsObservation) DeepCopy() *RoleDatabaseSettingsObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RoleDatabaseSettingsParameters) DeepCopyInto(out *RoleDatabaseSettingsParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Settings != nil {
+		in, out := &in.Settings, &out.Settings
+		*out = make(map[string]*string, len(*in))
+		for key, val := range *in {
+			var outVal *string
+			if val == nil {
+				(*out)[key] = nil
+			} else {
+				inVal := (*in)[key]
+				in, out := &inVal, &outVal
+				*out = new(string)
+				**out = **in
+			}
+			(*out)[key] = outVal
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RoleDatabaseSettingsParameters.
+func (in *RoleDatabaseSettingsParameters) DeepCopy() *RoleDatabaseSettingsParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RoleDatabaseSettingsParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
 func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 	*out = *in
 	if in.AssumeRole != nil {
@@ -3860,6 +4124,13 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 		in, out := &in.CreateRole, &out.CreateRole
 		*out = new(bool)
 		**out = **in
+	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsInitParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
 	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
@@ -4076,6 +4347,13 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsObservation, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -4261,6 +4539,13 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 		in, out := &in.CreateRole, &out.CreateRole
 		*out = new(bool)
 		**out = **in
+	}
+	if in.DatabaseSettings != nil {
+		in, out := &in.DatabaseSettings, &out.DatabaseSettings
+		*out = make([]RoleDatabaseSettingsParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
 	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
@@ -4457,6 +4742,479 @@ func (in *Rotation) DeepCopy() *Rotation {
 		return nil
 	}
 	out := new(Rotation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurity) DeepCopyInto(out *RowSecurity) {
+	*out = *in
+	out.TypeMeta = in.TypeMeta
+	in.ObjectMeta.DeepCopyInto(&out.ObjectMeta)
+	in.Spec.DeepCopyInto(&out.Spec)
+	in.Status.DeepCopyInto(&out.Status)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurity.
+func (in *RowSecurity) DeepCopy() *RowSecurity {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurity)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyObject is an autogenerated deepcopy function, copying the receiver, creating a new runtime.Object.
+func (in *RowSecurity) DeepCopyObject() runtime.Object {
+	if c := in.DeepCopy(); c != nil {
+		return c
+	}
+	return nil
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityInitParameters) DeepCopyInto(out *RowSecurityInitParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.DatabaseRef != nil {
+		in, out := &in.DatabaseRef, &out.DatabaseRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.DatabaseSelector != nil {
+		in, out := &in.DatabaseSelector, &out.DatabaseSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesInitParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.SchemaRef != nil {
+		in, out := &in.SchemaRef, &out.SchemaRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.SchemaSelector != nil {
+		in, out := &in.SchemaSelector, &out.SchemaSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityInitParameters.
+func (in *RowSecurityInitParameters) DeepCopy() *RowSecurityInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityList) DeepCopyInto(out *RowSecurityList) {
+	*out = *in
+	out.TypeMeta = in.TypeMeta
+	in.ListMeta.DeepCopyInto(&out.ListMeta)
+	if in.Items != nil {
+		in, out := &in.Items, &out.Items
+		*out = make([]RowSecurity, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityList.
+func (in *RowSecurityList) DeepCopy() *RowSecurityList {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityList)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyObject is an autogenerated deepcopy function, copying the receiver, creating a new runtime.Object.
+func (in *RowSecurityList) DeepCopyObject() runtime.Object {
+	if c := in.DeepCopy(); c != nil {
+		return c
+	}
+	return nil
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityObservation) DeepCopyInto(out *RowSecurityObservation) {
+	*out = *in
+	if in.AppliedGeneration != nil {
+		in, out := &in.AppliedGeneration, &out.AppliedGeneration
+		*out = new(int64)
+		**out = **in
+	}
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.ID != nil {
+		in, out := &in.ID, &out.ID
+		*out = new(string)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesObservation, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RecordedExpressions != nil {
+		in, out := &in.RecordedExpressions, &out.RecordedExpressions
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityObservation.
+func (in *RowSecurityObservation) DeepCopy() *RowSecurityObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityParameters) DeepCopyInto(out *RowSecurityParameters) {
+	*out = *in
+	if in.Database != nil {
+		in, out := &in.Database, &out.Database
+		*out = new(string)
+		**out = **in
+	}
+	if in.DatabaseRef != nil {
+		in, out := &in.DatabaseRef, &out.DatabaseRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.DatabaseSelector != nil {
+		in, out := &in.DatabaseSelector, &out.DatabaseSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Enabled != nil {
+		in, out := &in.Enabled, &out.Enabled
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Forced != nil {
+		in, out := &in.Forced, &out.Forced
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Policies != nil {
+		in, out := &in.Policies, &out.Policies
+		*out = make([]RowSecurityPoliciesParameters, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Schema != nil {
+		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.SchemaRef != nil {
+		in, out := &in.SchemaRef, &out.SchemaRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.SchemaSelector != nil {
+		in, out := &in.SchemaSelector, &out.SchemaSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Table != nil {
+		in, out := &in.Table, &out.Table
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityParameters.
+func (in *RowSecurityParameters) DeepCopy() *RowSecurityParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesInitParameters) DeepCopyInto(out *RowSecurityPoliciesInitParameters) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.RolesRefs != nil {
+		in, out := &in.RolesRefs, &out.RolesRefs
+		*out = make([]v2.NamespacedReference, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RolesSelector != nil {
+		in, out := &in.RolesSelector, &out.RolesSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesInitParameters.
+func (in *RowSecurityPoliciesInitParameters) DeepCopy() *RowSecurityPoliciesInitParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesInitParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesObservation) DeepCopyInto(out *RowSecurityPoliciesObservation) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesObservation.
+func (in *RowSecurityPoliciesObservation) DeepCopy() *RowSecurityPoliciesObservation {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesObservation)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityPoliciesParameters) DeepCopyInto(out *RowSecurityPoliciesParameters) {
+	*out = *in
+	if in.Command != nil {
+		in, out := &in.Command, &out.Command
+		*out = new(string)
+		**out = **in
+	}
+	if in.Name != nil {
+		in, out := &in.Name, &out.Name
+		*out = new(string)
+		**out = **in
+	}
+	if in.Restrictive != nil {
+		in, out := &in.Restrictive, &out.Restrictive
+		*out = new(bool)
+		**out = **in
+	}
+	if in.Roles != nil {
+		in, out := &in.Roles, &out.Roles
+		*out = make([]*string, len(*in))
+		for i := range *in {
+			if (*in)[i] != nil {
+				in, out := &(*in)[i], &(*out)[i]
+				*out = new(string)
+				**out = **in
+			}
+		}
+	}
+	if in.RolesRefs != nil {
+		in, out := &in.RolesRefs, &out.RolesRefs
+		*out = make([]v2.NamespacedReference, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.RolesSelector != nil {
+		in, out := &in.RolesSelector, &out.RolesSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Using != nil {
+		in, out := &in.Using, &out.Using
+		*out = new(string)
+		**out = **in
+	}
+	if in.WithCheck != nil {
+		in, out := &in.WithCheck, &out.WithCheck
+		*out = new(string)
+		**out = **in
+	}
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityPoliciesParameters.
+func (in *RowSecurityPoliciesParameters) DeepCopy() *RowSecurityPoliciesParameters {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityPoliciesParameters)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecuritySpec) DeepCopyInto(out *RowSecuritySpec) {
+	*out = *in
+	in.ManagedResourceSpec.DeepCopyInto(&out.ManagedResourceSpec)
+	in.ForProvider.DeepCopyInto(&out.ForProvider)
+	in.InitProvider.DeepCopyInto(&out.InitProvider)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecuritySpec.
+func (in *RowSecuritySpec) DeepCopy() *RowSecuritySpec {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecuritySpec)
+	in.DeepCopyInto(out)
+	return out
+}
+
+// DeepCopyInto is an autogenerated deepcopy function, copying the receiver, writing into out. in must be non-nil.
+func (in *RowSecurityStatus) DeepCopyInto(out *RowSecurityStatus) {
+	*out = *in
+	in.ManagedResourceStatus.DeepCopyInto(&out.ManagedResourceStatus)
+	in.AtProvider.DeepCopyInto(&out.AtProvider)
+}
+
+// DeepCopy is an autogenerated deepcopy function, copying the receiver, creating a new RowSecurityStatus.
+func (in *RowSecurityStatus) DeepCopy() *RowSecurityStatus {
+	if in == nil {
+		return nil
+	}
+	out := new(RowSecurityStatus)
 	in.DeepCopyInto(out)
 	return out
 }

@@ -103,6 +103,15 @@ func (l *RoleList) GetItems() []resource.Managed {
 	return items
 }
 
+// GetItems of this RowSecurityList.
+func (l *RowSecurityList) GetItems() []resource.Managed {
+	items := make([]resource.Managed, len(l.Items))
+	for i := range l.Items {
+		items[i] = &l.Items[i]
+	}
+	return items
+}
+
 // GetItems of this SchemaList.
 func (l *SchemaList) GetItems() []resource.Managed {
 	items := make([]resource.Managed, len(l.Items))

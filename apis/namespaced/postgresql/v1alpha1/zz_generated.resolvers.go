@@ -927,6 +927,123 @@ func (mg *Role) ResolveReferences(ctx context.Context, c client.Reader) error {
 	return nil
 }
 
+// ResolveReferences of this RowSecurity.
+func (mg *RowSecurity) ResolveReferences(ctx context.Context, c client.Reader) error {
+	r := reference.NewAPINamespacedResolver(c, mg)
+
+	var rsp reference.NamespacedResolutionResponse
+	var mrsp reference.MultiNamespacedResolutionResponse
+	var err error
+
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.ForProvider.Database),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.ForProvider.DatabaseRef,
+		Selector:     mg.Spec.ForProvider.DatabaseSelector,
+		To: reference.To{
+			List:    &DatabaseList{},
+			Managed: &Database{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.ForProvider.Database")
+	}
+	mg.Spec.ForProvider.Database = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.ForProvider.DatabaseRef = rsp.ResolvedReference
+
+	for i3 := 0; i3 < len(mg.Spec.ForProvider.Policies); i3++ {
+		mrsp, err = r.ResolveMultiple(ctx, reference.MultiNamespacedResolutionRequest{
+			CurrentValues: reference.FromPtrValues(mg.Spec.ForProvider.Policies[i3].Roles),
+			Extract:       resource.ExtractParamPath("name", true),
+			Namespace:     mg.GetNamespace(),
+			References:    mg.Spec.ForProvider.Policies[i3].RolesRefs,
+			Selector:      mg.Spec.ForProvider.Policies[i3].RolesSelector,
+			To: reference.To{
+				List:    &RoleList{},
+				Managed: &Role{},
+			},
+		})
+		if err != nil {
+			return errors.Wrap(err, "mg.Spec.ForProvider.Policies[i3].Roles")
+		}
+		mg.Spec.ForProvider.Policies[i3].Roles = reference.ToPtrValues(mrsp.ResolvedValues)
+		mg.Spec.ForProvider.Policies[i3].RolesRefs = mrsp.ResolvedReferences
+
+	}
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.ForProvider.Schema),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.ForProvider.SchemaRef,
+		Selector:     mg.Spec.ForProvider.SchemaSelector,
+		To: reference.To{
+			List:    &SchemaList{},
+			Managed: &Schema{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.ForProvider.Schema")
+	}
+	mg.Spec.ForProvider.Schema = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.ForProvider.SchemaRef = rsp.ResolvedReference
+
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.InitProvider.Database),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.InitProvider.DatabaseRef,
+		Selector:     mg.Spec.InitProvider.DatabaseSelector,
+		To: reference.To{
+			List:    &DatabaseList{},
+			Managed: &Database{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.InitProvider.Database")
+	}
+	mg.Spec.InitProvider.Database = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.InitProvider.DatabaseRef = rsp.ResolvedReference
+
+	for i3 := 0; i3 < len(mg.Spec.InitProvider.Policies); i3++ {
+		mrsp, err = r.ResolveMultiple(ctx, reference.MultiNamespacedResolutionRequest{
+			CurrentValues: reference.FromPtrValues(mg.Spec.InitProvider.Policies[i3].Roles),
+			Extract:       resource.ExtractParamPath("name", true),
+			Namespace:     mg.GetNamespace(),
+			References:    mg.Spec.InitProvider.Policies[i3].RolesRefs,
+			Selector:      mg.Spec.InitProvider.Policies[i3].RolesSelector,
+			To: reference.To{
+				List:    &RoleList{},
+				Managed: &Role{},
+			},
+		})
+		if err != nil {
+			return errors.Wrap(err, "mg.Spec.InitProvider.Policies[i3].Roles")
+		}
+		mg.Spec.InitProvider.Policies[i3].Roles = reference.ToPtrValues(mrsp.ResolvedValues)
+		mg.Spec.InitProvider.Policies[i3].RolesRefs = mrsp.ResolvedReferences
+
+	}
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.InitProvider.Schema),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.InitProvider.SchemaRef,
+		Selector:     mg.Spec.InitProvider.SchemaSelector,
+		To: reference.To{
+			List:    &SchemaList{},
+			Managed: &Schema{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.InitProvider.Schema")
+	}
+	mg.Spec.InitProvider.Schema = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.InitProvider.SchemaRef = rsp.ResolvedReference
+
+	return nil
+}
+
 // ResolveReferences of this Schema.
 func (mg *Schema) ResolveReferences(ctx context.Context, c client.Reader) error {
 	r := reference.NewAPINamespacedResolver(c, mg)

@@ -16,7 +16,7 @@ type GrantInitParameters struct {
 	// +listType=set
 	Columns []*string `json:"columns,omitempty" tf:"columns"`
 
-	// Database that holds the objects.
+	// Database that holds the objects. It is not needed, and is ignored, for a tablespace or a parameter.
 	// +crossplane:generate:reference:type=Database
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
 	Database *string `json:"database,omitempty" tf:"database,omitempty"`
@@ -29,7 +29,11 @@ type GrantInitParameters struct {
 	// +kubebuilder:validation:Optional
 	DatabaseSelector *v2.NamespacedSelector `json:"databaseSelector,omitempty" tf:"-"`
 
-	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server.
+	// Tables, sequences, routines or types of the schema on which the role is to hold nothing, as names or as patterns with * and ?. A table's partitions go with it.
+	// +upjet:crd:field:TFTag=except
+	Except []*string `json:"except,omitempty" tf:"except"`
+
+	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server, type, language, tablespace, parameter.
 	ObjectType *string `json:"objectType,omitempty" tf:"object_type,omitempty"`
 
 	// Names of the objects, without the schema. A routine may have argument types, like total(int, text). Defaults to all of that type in the schema, later ones included.
@@ -37,7 +41,7 @@ type GrantInitParameters struct {
 	// +listType=set
 	Objects []*string `json:"objects,omitempty" tf:"objects"`
 
-	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, privileges that are not listed are left alone.
+	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, a list that is not empty leaves the other privileges alone.
 	// +upjet:crd:field:TFTag=privileges
 	// +listType=set
 	Privileges []*string `json:"privileges,omitempty" tf:"privileges"`
@@ -82,12 +86,16 @@ type GrantObservation struct {
 	// +listType=set
 	Columns []*string `json:"columns,omitempty" tf:"columns"`
 
-	// Database that holds the objects.
+	// Database that holds the objects. It is not needed, and is ignored, for a tablespace or a parameter.
 	Database *string `json:"database,omitempty" tf:"database,omitempty"`
+
+	// Tables, sequences, routines or types of the schema on which the role is to hold nothing, as names or as patterns with * and ?. A table's partitions go with it.
+	// +upjet:crd:field:TFTag=except
+	Except []*string `json:"except,omitempty" tf:"except"`
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
-	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server.
+	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server, type, language, tablespace, parameter.
 	ObjectType *string `json:"objectType,omitempty" tf:"object_type,omitempty"`
 
 	// Names of the objects, without the schema. A routine may have argument types, like total(int, text). Defaults to all of that type in the schema, later ones included.
@@ -95,7 +103,7 @@ type GrantObservation struct {
 	// +listType=set
 	Objects []*string `json:"objects,omitempty" tf:"objects"`
 
-	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, privileges that are not listed are left alone.
+	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, a list that is not empty leaves the other privileges alone.
 	// +upjet:crd:field:TFTag=privileges
 	// +listType=set
 	Privileges []*string `json:"privileges,omitempty" tf:"privileges"`
@@ -118,7 +126,7 @@ type GrantParameters struct {
 	// +listType=set
 	Columns []*string `json:"columns,omitempty" tf:"columns"`
 
-	// Database that holds the objects.
+	// Database that holds the objects. It is not needed, and is ignored, for a tablespace or a parameter.
 	// +crossplane:generate:reference:type=Database
 	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
 	// +kubebuilder:validation:Optional
@@ -132,7 +140,12 @@ type GrantParameters struct {
 	// +kubebuilder:validation:Optional
 	DatabaseSelector *v2.NamespacedSelector `json:"databaseSelector,omitempty" tf:"-"`
 
-	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server.
+	// Tables, sequences, routines or types of the schema on which the role is to hold nothing, as names or as patterns with * and ?. A table's partitions go with it.
+	// +upjet:crd:field:TFTag=except
+	// +kubebuilder:validation:Optional
+	Except []*string `json:"except,omitempty" tf:"except"`
+
+	// Type of the objects: database, schema, table, column, sequence, function, procedure, routine, foreign_data_wrapper, foreign_server, type, language, tablespace, parameter.
 	// +kubebuilder:validation:Optional
 	ObjectType *string `json:"objectType,omitempty" tf:"object_type,omitempty"`
 
@@ -142,7 +155,7 @@ type GrantParameters struct {
 	// +listType=set
 	Objects []*string `json:"objects,omitempty" tf:"objects"`
 
-	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, privileges that are not listed are left alone.
+	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, a list that is not empty leaves the other privileges alone.
 	// +upjet:crd:field:TFTag=privileges
 	// +kubebuilder:validation:Optional
 	// +listType=set

@@ -24,8 +24,14 @@ type ReplicationSlotInitParameters struct {
 	// +kubebuilder:validation:Optional
 	DatabaseSelector *v2.NamespacedSelector `json:"databaseSelector,omitempty" tf:"-"`
 
+	// Whether standbys keep a copy of the slot, so that it outlasts a failover. It needs PostgreSQL 17. If left out, a new slot has none, and its consumer may change that.
+	Failover *bool `json:"failover,omitempty" tf:"failover,omitempty"`
+
 	// Output plugin, like pgoutput.
 	Plugin *string `json:"plugin,omitempty" tf:"plugin,omitempty"`
+
+	// Whether a prepared transaction is decoded when it is prepared, and not only when it commits. If left out, a new slot does not do so, and its consumer may change that.
+	TwoPhase *bool `json:"twoPhase,omitempty" tf:"two_phase,omitempty"`
 }
 
 type ReplicationSlotObservation struct {
@@ -39,6 +45,9 @@ type ReplicationSlotObservation struct {
 	// Database that holds the slot. Defaults to the provider config's database.
 	Database *string `json:"database,omitempty" tf:"database,omitempty"`
 
+	// Whether standbys keep a copy of the slot, so that it outlasts a failover. It needs PostgreSQL 17. If left out, a new slot has none, and its consumer may change that.
+	Failover *bool `json:"failover,omitempty" tf:"failover,omitempty"`
+
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
 	// Name of the slot. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
@@ -49,6 +58,9 @@ type ReplicationSlotObservation struct {
 
 	// Roughly how much WAL the slot holds: rounded down to a power of two, and 0 below 16 MiB.
 	RetainedWalBytes *int64 `json:"retainedWalBytes,omitempty" tf:"retained_wal_bytes,omitempty"`
+
+	// Whether a prepared transaction is decoded when it is prepared, and not only when it commits. If left out, a new slot does not do so, and its consumer may change that.
+	TwoPhase *bool `json:"twoPhase,omitempty" tf:"two_phase,omitempty"`
 
 	// Whether the slot's WAL is still there: reserved, extended, unreserved or lost.
 	WalStatus *string `json:"walStatus,omitempty" tf:"wal_status,omitempty"`
@@ -70,6 +82,10 @@ type ReplicationSlotParameters struct {
 	// +kubebuilder:validation:Optional
 	DatabaseSelector *v2.NamespacedSelector `json:"databaseSelector,omitempty" tf:"-"`
 
+	// Whether standbys keep a copy of the slot, so that it outlasts a failover. It needs PostgreSQL 17. If left out, a new slot has none, and its consumer may change that.
+	// +kubebuilder:validation:Optional
+	Failover *bool `json:"failover,omitempty" tf:"failover,omitempty"`
+
 	// Name of the slot. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	// +kubebuilder:validation:Optional
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
@@ -77,6 +93,10 @@ type ReplicationSlotParameters struct {
 	// Output plugin, like pgoutput.
 	// +kubebuilder:validation:Optional
 	Plugin *string `json:"plugin,omitempty" tf:"plugin,omitempty"`
+
+	// Whether a prepared transaction is decoded when it is prepared, and not only when it commits. If left out, a new slot does not do so, and its consumer may change that.
+	// +kubebuilder:validation:Optional
+	TwoPhase *bool `json:"twoPhase,omitempty" tf:"two_phase,omitempty"`
 }
 
 // ReplicationSlotSpec defines the desired state of ReplicationSlot

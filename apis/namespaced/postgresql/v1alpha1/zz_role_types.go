@@ -9,6 +9,38 @@ import (
 	v2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 )
 
+type RoleDatabaseSettingsInitParameters struct {
+
+	// The database. It takes no reference, as it often waits for this role.
+	Database *string `json:"database,omitempty" tf:"database,omitempty"`
+
+	// Parameters, as in the role's settings.
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
+}
+
+type RoleDatabaseSettingsObservation struct {
+
+	// The database. It takes no reference, as it often waits for this role.
+	Database *string `json:"database,omitempty" tf:"database,omitempty"`
+
+	// Parameters, as in the role's settings.
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
+}
+
+type RoleDatabaseSettingsParameters struct {
+
+	// The database. It takes no reference, as it often waits for this role.
+	// +kubebuilder:validation:Optional
+	Database *string `json:"database,omitempty" tf:"database,omitempty"`
+
+	// Parameters, as in the role's settings.
+	// +kubebuilder:validation:Optional
+	// +mapType=granular
+	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`
+}
+
 type RoleInitParameters struct {
 
 	// Role to switch to at login, which then owns what the login creates. It needs a membership.
@@ -42,6 +74,10 @@ type RoleInitParameters struct {
 
 	// Whether the role may create roles. Defaults to false.
 	CreateRole *bool `json:"createRole,omitempty" tf:"create_role,omitempty"`
+
+	// Server parameters for the role's connections to one database. They win over settings. A key or an item that is removed is reset.
+	// +upjet:crd:field:TFTag=database_settings
+	DatabaseSettings []RoleDatabaseSettingsInitParameters `json:"databaseSettings,omitempty" tf:"database_settings"`
 
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
@@ -137,6 +173,10 @@ type RoleObservation struct {
 	// Whether the role may create roles. Defaults to false.
 	CreateRole *bool `json:"createRole,omitempty" tf:"create_role,omitempty"`
 
+	// Server parameters for the role's connections to one database. They win over settings. A key or an item that is removed is reset.
+	// +upjet:crd:field:TFTag=database_settings
+	DatabaseSettings []RoleDatabaseSettingsObservation `json:"databaseSettings,omitempty" tf:"database_settings,omitempty"`
+
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
@@ -231,6 +271,11 @@ type RoleParameters struct {
 	// Whether the role may create roles. Defaults to false.
 	// +kubebuilder:validation:Optional
 	CreateRole *bool `json:"createRole,omitempty" tf:"create_role,omitempty"`
+
+	// Server parameters for the role's connections to one database. They win over settings. A key or an item that is removed is reset.
+	// +upjet:crd:field:TFTag=database_settings
+	// +kubebuilder:validation:Optional
+	DatabaseSettings []RoleDatabaseSettingsParameters `json:"databaseSettings,omitempty" tf:"database_settings"`
 
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	// +kubebuilder:validation:Optional
