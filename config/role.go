@@ -39,7 +39,7 @@ var Role = &kind.Kind{
 			Name: "database_settings", Reach: kind.Checked, Type: kind.Objects, Is: kind.Remembered,
 			Doc: "Server parameters for the role's connections to one database. They win over settings. A key or an item that is removed is reset.",
 			Fields: []kind.Field{
-				{Name: "database", Type: kind.String, Is: kind.Required, Format: identifier, Doc: "The database. It takes no reference, as it often waits for this role."},
+				{Name: "database", Type: kind.String, Is: kind.Key | kind.Required, Format: identifier, Doc: "The database. It takes no reference, as it often waits for this role."},
 				{Name: "settings", Type: kind.Map, Format: parameterName, Doc: "Parameters, as in the role's settings."},
 			},
 		},

@@ -29,7 +29,7 @@ var RowSecurity = &kind.Kind{
 		},
 		{
 			Name: "recorded_expressions", Is: kind.Status | kind.Kept, Type: kind.List,
-			Doc: "A digest of each expression that the server cannot compare for the admin, together with the form that it was stored in.",
+			Doc: "A digest of each expression that the server cannot compare, together with the form that it was stored in.",
 		},
 	},
 	Columns: []string{"database", "schema", "table", "enabled"},

@@ -155,6 +155,7 @@ func (e *external) readClaim(ctx context.Context, s *postgres.Session) error {
 		e.origin = claim.Origin
 	}
 	t.Created, t.Updates, t.Seen = e.origin == Created, e.may.Update, claim.seen(e.Kind, e.record())
+	t.Observes = !permitted(e.mg).Any()
 	t.Creating = ownership.Facts{May: e.may, Claim: claim.state(), Access: e.Kind.Access}.Creating()
 	for _, record := range claim.earlier(e.record()) {
 		if !e.Kind.Access && !e.Kind.Same(record, t.Spec.Want) {

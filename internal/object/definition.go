@@ -7,6 +7,7 @@ package object
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -79,6 +80,8 @@ type Given struct {
 	Adopts bool
 	// Creating is set until the first write to an object of the resource's own making has succeeded.
 	Creating bool
+	// Observes is set if the resource's management policies only let it look.
+	Observes bool
 	// Deleting is set if Read is called for PlanDelete.
 	Deleting bool
 	// WasBlocked is set if the last attempt gave up on a lock.
@@ -119,6 +122,16 @@ type Got[T Object, F any] struct {
 	Changes Changes
 	// Usual are kind.Kept fields whose value a new object would get anyway, so that it need not be recorded.
 	Usual []string
+
+	reported kind.Values
+}
+
+// Reports shows a fuller value for a field than the one that the spec is compared with.
+func (g *Got[T, F]) Reports(field string, value json.RawMessage) {
+	if g.reported == nil {
+		g.reported = kind.Values{}
+	}
+	g.reported[field] = value
 }
 
 // Differs records a difference that the object's values cannot show.

@@ -42,13 +42,14 @@ var scenery = []string{
 // In the samples, $SERVER is a connection string.
 var samples = map[string]sample{
 	"Role": {
-		base:   "password: first secret, roles: [a], settings: {work_mem: 1MB}",
-		other:  "password: second secret, roles: [b], settings: {work_mem: 2MB}, validUntil: 2040-01-01, searchPath: [s], assumeRole: a",
+		base: "password: first secret, roles: [a], settings: {work_mem: 1MB}, databaseSettings: [{database: postgres, settings: {work_mem: 1MB}}]",
+		other: "databaseSettings: [{database: template1, settings: {work_mem: 2MB}}], " +
+			"password: second secret, roles: [b], settings: {work_mem: 2MB}, validUntil: 2040-01-01, searchPath: [s], assumeRole: a",
 		exempt: map[string]string{"connection_database": onlyInSecret, "connection_templates": onlyInSecret, "password_is_verifier": "it says how to read the password"},
 	},
 	"Database": {
 		base:   "owner: a, tablespaceName: pg_default, settings: {work_mem: 1MB}",
-		other:  "owner: b, tablespaceName: space, settings: {work_mem: 2MB}, encoding: LATIN1, lcCollate: C.utf8, lcCtype: C.utf8",
+		other:  "owner: b, tablespaceName: space, settings: {work_mem: 2MB}, encoding: LATIN1, lcCollate: C.utf8, lcCtype: C.utf8, localeProvider: icu, icuLocale: de, builtinLocale: C",
 		exempt: map[string]string{"template": onlyAtCreation},
 	},
 	"Schema": {base: "owner: a", other: "owner: b"},
@@ -58,13 +59,13 @@ var samples = map[string]sample{
 	},
 	"Grant": {
 		base: "role: a, database: postgres, schema: s, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]",
-		exempt: map[string]string{"object_type": picksObjects, "objects": picksObjects, "columns": picksObjects},
+		exempt: map[string]string{"object_type": picksObjects, "objects": picksObjects, "columns": picksObjects, "except": picksObjects},
 	},
 	"GrantRole":         {base: "role: a, grantRole: b, inherit: true, set: true"},
 	"DefaultPrivileges": {base: "role: a, owner: b, database: postgres, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]"},
 	"Function": {
-		base:  `language: sql, returns: int, body: SELECT 1, arg: [{name: a, type: int, default: "1"}]`,
-		other: `language: plpgsql, returns: text, body: SELECT 2, arg: [{name: a, type: int, default: "2"}], volatility: stable, parallel: safe`,
+		base:  `language: sql, returns: int, body: SELECT 1, arg: [{name: a, type: int, default: "1"}], settings: {work_mem: 1MB}`,
+		other: `language: plpgsql, returns: text, body: SELECT 2, arg: [{name: a, type: int, default: "2"}], volatility: stable, parallel: safe, settings: {search_path: s}`,
 	},
 	"Publication": {
 		base:   "owner: a, tables: [s.t], tableFilters: []",
@@ -90,6 +91,10 @@ var samples = map[string]sample{
 		other: "options: {user: b}, password: second secret",
 	},
 	"SecurityLabel": {base: "labelProvider: anon, objectType: role, objectName: a, label: one", other: "label: two"},
+	"RowSecurity": {
+		base:  "schema: s, table: t, policies: [{name: p, roles: [a], using: id > 1}]",
+		other: "policies: [{name: p, roles: [b], using: id > 2}, {name: q, command: insert, restrictive: true, with_check: id < 9}]",
+	},
 }
 
 // It fails for a field that the kind's Read, its probe or its Plan leaves out.

@@ -23,6 +23,8 @@ func TestFunctionsInAnySpellingSettle(t *testing.T) {
 		{`returns: "table(ID int, at timestamptz)", body: "SELECT 1, NULL::timestamptz"`, "f6()", "(1,)"},
 		{`arg: [{name: v, type: "int[]", mode: variadic}], returns: text, body: "SELECT $q1$ a $q1$ || $$b$$"`, "f7(1, 2)", " a b"},
 		{`name: f0, arg: [{type: text}], returns: text, body: "SELECT 'overload'", strict: true, parallel: safe`, "f0('x'::text)", "overload"},
+		{`returns: text, body: "SELECT $q$ a $q$ || '$function$'"`, "f9()", " a $function$"},
+		{`name: "it's a.(b)", arg: [{type: int, mode: inout}], body: "SELECT $1"`, `"it's a.(b)"(1)`, "1"},
 	} {
 		all = append(all, f.Apply("Function", fmt.Sprint("f", i), "language: SQL, "+tc.spec))
 		f.Catalog("postgres", "SELECT "+tc.call, tc.want)
@@ -52,4 +54,19 @@ func TestAFunctionKeepsWhatNoFieldDescribes(t *testing.T) {
 		f.Apply("Function", "g", "body: SELECT 3"))
 	f.Catalog("postgres", "SELECT f(), g()", "2|3")
 	f.Catalog("postgres", rest, before)
+}
+
+func TestAFunctionHasItsSettingsFromTheStart(t *testing.T) {
+	objecttest.About(t, "Function")
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	f.SQL("CREATE SCHEMA s", "CREATE TABLE s.t AS SELECT 2 AS x")
+	const stored = "SELECT proconfig FROM pg_proc WHERE proname = 'f'"
+	// The body is valid only with that search path.
+	u := f.Apply("Function", "f", `language: sql, returns: int, securityDefiner: true, body: SELECT x FROM t, settings: {search_path: "s,pg_temp", Work_Mem: 8MB}`)
+	f.Catalog("postgres", "SELECT f()", "2")
+	f.SQL("ALTER FUNCTION f SET jit = off")
+	f.Settled(u)
+	f.SQL("ALTER FUNCTION f RESET search_path")
+	f.Settled(u.Edit(`settings: {search_path: "s,pg_temp"}`).Ready())
+	f.Catalog("postgres", stored, `{jit=off,"search_path=s, pg_temp"}`)
 }

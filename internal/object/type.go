@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
@@ -178,8 +179,15 @@ type reading[T Object, F any] struct {
 	state kind.Values
 }
 
-func (r *reading[T, F]) State() kind.Values { return r.state }
-func (r *reading[T, F]) Usual() []string    { return r.got.Usual }
+func (r *reading[T, F]) State() kind.Values {
+	state := maps.Clone(r.state)
+	if state != nil {
+		maps.Copy(state, r.got.reported)
+	}
+	return state
+}
+
+func (r *reading[T, F]) Usual() []string { return r.got.Usual }
 
 func (r *reading[T, F]) Changes(want kind.Values, kept []string) Changes {
 	changes := slices.Concat(diff(want, r.state), r.got.Changes).Except(kept...)

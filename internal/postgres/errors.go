@@ -77,9 +77,12 @@ type source struct{ code, place string }
 // exceptions are the errors whose SQLSTATE alone would put them in the wrong class.
 var exceptions = map[source]fault.Reason{
 	// An unknown parameter, encoding or locale will not turn up, as a missing object may.
-	{"42704", "guc.c"}:    fault.InvalidInput,
-	{"42704", "createdb"}: fault.InvalidInput,
-	{"42809", "createdb"}: fault.InvalidInput,
+	{"42704", "guc.c"}:                   fault.InvalidInput,
+	{"42704", "createdb"}:                fault.InvalidInput,
+	{"42809", "createdb"}:                fault.InvalidInput,
+	{"42809", "builtin_validate_locale"}: fault.InvalidInput,
+	// A policy's expression is no condition.
+	{"42804", "coerce_to_boolean"}: fault.InvalidInput,
 	// No right lets the admin use a library that is not an output plugin.
 	{codeInsufficientPrivilege, "StartupDecodingContext"}: fault.InvalidInput,
 	// An extension, its version or a label provider may yet be installed.

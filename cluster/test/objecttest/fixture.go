@@ -107,6 +107,7 @@ type Fixture struct {
 
 	engine converge.Engine
 	tenant tenancy.Tenant
+	reads  bool
 }
 
 // Parallel starts a fixture for a test that runs beside others.
@@ -159,6 +160,14 @@ func (f *Fixture) Tenant() *Fixture {
 	confined := *f
 	confined.tenant = tenancy.Tenant{Namespace: "team", Shared: true, Confined: true, Config: "shared"}
 	return &confined
+}
+
+// Reader is the same fixture, with the sessions of a command that only looks.
+func (f *Fixture) Reader() *Fixture {
+	reader := *f
+	reader.engine.Servers, reader.reads = postgres.NewReader(), true
+	f.Cleanup(reader.engine.Servers.Close)
+	return &reader
 }
 
 // WithTables is AddTables for the fixture's admin.

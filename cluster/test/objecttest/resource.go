@@ -181,7 +181,7 @@ func (f *Fixture) DeleteAll(resources ...*Resource) {
 func (r *Resource) login() (converge.Task, error) {
 	t := converge.Task{
 		Kind: r.Kind, Server: converge.Server{Source: source, Settings: r.f.Admin}, Tenant: r.f.tenant,
-		Created: r.created, Updates: true, Watched: true, Claimed: unclaimed, Declared: unclaimed, Seen: r.seen,
+		Created: r.created, Updates: true, Watched: !r.f.reads, Claimed: unclaimed, Declared: unclaimed, Seen: r.seen,
 	}
 	err := r.f.Use(func(s *postgres.Session) error {
 		t.Server.Info = s.Info

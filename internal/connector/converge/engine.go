@@ -59,6 +59,8 @@ type Task struct {
 	Created bool
 	// Updates is set if the resource may update its object.
 	Updates bool
+	// Observes is as in object.Given.
+	Observes bool
 	// Creating is set until the object's first write has succeeded, and Fresh if
 	// no earlier attempt at it can have reached the server.
 	Creating, Fresh bool
@@ -82,7 +84,7 @@ type Heirs interface {
 
 func (t Task) given() object.Given {
 	return object.Given{
-		Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created,
+		Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
 		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared,
 	}
 }

@@ -69,6 +69,9 @@ func (t Task) Leftovers(v View) []kind.Values {
 
 // leftOf merges what earlier specs have in a list or map, as far as the server has it too. It is nil for nothing.
 func leftOf(f kind.Field, earlier []kind.Values, got kind.Values) json.RawMessage {
+	if f.Fields != nil {
+		return leftOfItems(f, earlier, got)
+	}
 	var items []string
 	var entries, present map[string]string
 	for _, e := range earlier {
@@ -88,6 +91,37 @@ func leftOf(f kind.Field, earlier []kind.Values, got kind.Values) json.RawMessag
 		return kind.Encode(names.Set(items))
 	}
 	return nil
+}
+
+// leftOfItems is leftOf for a list of objects, which their Key fields tell apart.
+func leftOfItems(f kind.Field, earlier []kind.Values, got kind.Values) json.RawMessage {
+	itemKind := kind.Kind{Fields: f.Fields}
+	var listed, left []kind.Values
+	for _, e := range earlier {
+		listed = append(listed, itemsOf(e[f.Name])...)
+	}
+	for _, present := range itemsOf(got[f.Name]) {
+		namesakes := slices.DeleteFunc(slices.Clone(listed), func(item kind.Values) bool { return itemKind.KeyOf(item) != itemKind.KeyOf(present) })
+		var item kind.Values
+		for _, inner := range f.Fields {
+			if rest := leftOf(inner, namesakes, present); rest != nil && !inner.Has(kind.Key) {
+				item = with(item, inner.Name, rest)
+			}
+		}
+		if item != nil {
+			maps.Copy(item, itemKind.Pick(present, kind.Key))
+			left = append(left, item)
+		}
+	}
+	if left == nil {
+		return nil
+	}
+	return kind.Encode(left)
+}
+
+func itemsOf(list json.RawMessage) (items []kind.Values) {
+	_ = json.Unmarshal(list, &items) // A field that is left out has none.
+	return items
 }
 
 // with returns a copy in which a field has a value.

@@ -57,14 +57,16 @@ func (p *pass) connect(ctx context.Context) (err error) {
 		return err
 	}
 	p.database = cmp.Or(p.database, p.admin.Database)
-	return p.use(ctx, func(s *postgres.Session) error {
-		return tenant.Check(ctx, s, tenancy.Touches{
-			{Field: "spec.role", Class: tenancy.Role, Name: p.role},
-			{Field: "spec.database", Class: tenancy.Database, Name: p.database},
-			{Field: "metadata.name", Class: tenancy.Role, Name: p.loginName(0)},
-			{Field: "metadata.name", Class: tenancy.Role, Name: p.loginName(1)},
-		})
-	})
+	touches := tenancy.Touches{
+		{Field: "spec.role", Class: tenancy.Role, Name: p.role},
+		{Field: "spec.database", Class: tenancy.Database, Name: p.database},
+		{Field: "metadata.name", Class: tenancy.Role, Name: p.loginName(0)},
+		{Field: "metadata.name", Class: tenancy.Role, Name: p.loginName(1)},
+	}
+	if p.cr.Spec.Replication && p.cr.DeletionTimestamp == nil {
+		touches = append(touches, tenancy.Touch{Field: "spec.replication", Class: tenancy.Power, Name: "let a login stream the whole server's WAL"})
+	}
+	return p.use(ctx, func(s *postgres.Session) error { return tenant.Check(ctx, s, touches) })
 }
 
 func (p *pass) resolve(ctx context.Context, field, name string, ref *api.LocalReference, target connector.Resource) (string, error) {

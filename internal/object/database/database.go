@@ -89,5 +89,5 @@ func normalize(d *Database) error {
 	if d.Encoding = strings.ToUpper(d.Encoding); d.Encoding == "UTF-8" {
 		d.Encoding = "UTF8"
 	}
-	return errors.Join(settings.CheckConnectionLimit(d.ConnectionLimit), d.Settings.Normalize())
+	return errors.Join(settings.CheckConnectionLimit(d.ConnectionLimit), d.Settings.Normalize("settings"), d.normalizeLocale())
 }

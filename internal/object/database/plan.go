@@ -21,6 +21,9 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if got.Exists {
 		return object.Steps(append(steps, append(update(want.Object, got), openPublic(got))...)...), nil
 	}
+	if err := want.Object.checkLocale(got.Server); err != nil {
+		return object.Plan{}, err
+	}
 	made := want.Object
 	made.Settings = nil
 	if want.Tenant.Shared {
@@ -34,7 +37,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		if got.Facts.FromTemplate1 {
 			config.Template = "template1"
 		}
-		steps = append(steps, object.TerraformCreate(config))
+		steps = append(steps, create(config, got.Server))
 	}
 	made.Owner = cmp.Or(made.Owner, got.Server.Admin)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
@@ -74,12 +77,12 @@ func inUse(d Database, got Got) error {
 	}
 }
 
-// createMarked has Terraform make a draft that nobody can connect to. One
+// createMarked makes a draft that nobody can connect to. One
 // transaction then marks it, closes it to other namespaces and gives it its name.
 func createMarked(want Want, got Got) []object.Step {
 	d, draft := want.Object, want.Object
 	draft.Name, draft.Owner, draft.AllowConnections, draft.IsTemplate = want.Tenant.Draft(d.Name), "", false, false
-	makeDraft := object.TerraformCreate(draft)
+	makeDraft := create(draft, got.Server)
 	makeDraft.Action, makeDraft.Undo = object.Assist, []string{dropDraft(want)}
 
 	sql := []string{alter(draft) + " RENAME TO " + postgres.Ident(d.Name), want.Tenant.MarkDatabase(got.Server.Admin, d.Name)}

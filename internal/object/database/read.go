@@ -2,8 +2,6 @@ package database
 
 import (
 	"context"
-	"regexp"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/object"
@@ -71,35 +69,13 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if got.Facts.SameEncoding || spec.Encoding == "DEFAULT" {
 		d.Encoding = spec.Encoding
 	}
-	if sameLocale(d.Collate, spec.Collate) {
-		d.Collate = spec.Collate
-	}
-	if sameLocale(d.CType, spec.CType) {
-		d.CType = spec.CType
-	}
+	d.respellLocale(spec)
 
-	var earlier []string
-	for _, e := range want.Earlier {
-		earlier = append(earlier, e.Settings.Names()...)
-	}
-	var leftover bool
-	if d.Settings, leftover = settings.Parse(got.Facts.Settings).Managed(spec.Settings, earlier); leftover {
-		got.Differs("settings")
-	}
+	d.Settings = settings.Read(want, got, settings.Parse(got.Facts.Settings), func(d Database) settings.Settings { return d.Settings })
 	if got.Facts.MarkRepairs, err = shared.MarkRepairs(ctx, s, want.Given, tenancy.Database, spec.Name); len(got.Facts.MarkRepairs) > 0 {
 		got.Differs(shared.Mark)
 	}
 	return err
-}
-
-var punctuation = regexp.MustCompile(`[^a-z0-9]`)
-
-// sameLocale takes en_US.UTF-8 and en_US.utf8 for one, and POSIX for C.
-func sameLocale(a, b string) bool {
-	plain := func(s string) string {
-		return strings.Replace(punctuation.ReplaceAllString(strings.ToLower(s), ""), "posix", "c", 1)
-	}
-	return plain(a) == plain(b)
 }
 
 func readAbsent(ctx context.Context, s *postgres.Session, want Want, facts *Facts) (err error) {

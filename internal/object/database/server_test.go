@@ -87,3 +87,17 @@ func TestABlockedDropLeavesATemplateATemplate(t *testing.T) {
 	u.DeleteFailing(fault.Blocked, "session")
 	f.Catalog("postgres", "SELECT datistemplate FROM pg_database WHERE datname = 'db'", "t")
 }
+
+func TestLocaleProviders(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true})
+	f.Apply("Role", "r", "")
+	f.Settled(
+		f.Apply("Database", "a", "owner: r, icuLocale: de_DE.UTF-8, connectionLimit: 3, settings: {work_mem: 1MB}"),
+		f.Apply("Database", "b", "localeProvider: ICU, icuLocale: und-u-ks-level2-kn-true"),
+		f.Tenant().Apply("Database", "c", "builtinLocale: C.UTF8"))
+	f.Catalog("postgres", "SELECT datdba::regrole, datlocprovider, datlocale, datconnlimit FROM pg_database WHERE oid > 16383 ORDER BY datname",
+		"r|i|de-DE|3;admin|i|und-u-kn-ks-level2|-1;admin|b|C.UTF-8|-1")
+	f.Resource("Database", "a", "icuLocale: sv").Failing(fault.Immutable, "icuLocale")
+	f.Resource("Database", "d", "icuLocale: de@collation=phonebook").Failing(fault.InvalidInput, "language tag")
+	f.Resource("Database", "d", "builtinLocale: de").Failing(fault.InvalidInput, "locale")
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // Plan has Terraform overwrite the privileges. It uses SQL for the owner's own,
-// which Terraform would revoke, and for MAINTAIN, which it refuses.
+// which Terraform would revoke, for MAINTAIN, which it refuses, and in a database that it cannot reach.
 func Plan(want Want, got Got) (object.Plan, error) {
 	d := want.Object
 	if err := d.CheckVersion(got.Server); err != nil {
@@ -21,7 +21,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if got.Exists {
 		step.Action = object.Update
 	}
-	if !d.owning() && !d.Lists(syntax.Maintain) {
+	if !d.owning() && !d.Lists(syntax.Maintain) && syntax.Connectable.MatchString(d.Database) {
 		step.SQL, step.Terraform = nil, object.TerraformCreate(d).Terraform
 	}
 	return object.Steps(step), nil
@@ -37,6 +37,8 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 		return object.Steps(d.step(object.Update, got, got.Facts.ToAtLeast(d.builtIn()))), nil
 	case len(got.Facts.Held) == 0:
 		return object.Plan{}, nil
+	case !syntax.Connectable.MatchString(d.Database):
+		return object.Steps(d.step(object.Delete, got, got.Facts.To(nil, false))), nil
 	}
 	return object.DeleteByTerraform(want, got)
 }

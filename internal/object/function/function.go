@@ -65,7 +65,7 @@ var Definition = object.Definition[Function, Facts]{
 	},
 	System: func(_ *postgres.Session, f Function) bool { return names.SystemSchema(f.Schema) },
 	Touches: func(f Function) tenancy.Touches {
-		return shared.Within(tenancy.Listed("Function"), f.Database, "schema", f.Schema)
+		return shared.Within(tenancy.Listed("Function"), f.Database, "schema", f.Schema).Names("settings", tenancy.Setting, f.Settings.Names()...)
 	},
 	Read:       Read,
 	Watch:      func(_ postgres.Info, f Function) drift.Probe { return table.Probe(f.Schema, f.Name) },
@@ -107,5 +107,5 @@ func normalize(f *Function) error {
 			return kind.Invalid("arg", "default of item %d must %s", i, syntax.ExpressionForms)
 		}
 	}
-	return f.Settings.Normalize()
+	return f.Settings.Normalize("settings")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -14,7 +15,7 @@ type Facts struct {
 	// Signature names the function in SQL.
 	Signature string `sql:"p.oid::regprocedure::text"`
 	Owner     string `sql:"pg_get_userbyid(proowner)"`
-	// Clauses and Settings are what the function has and no field describes.
+	// Clauses are what the function has and no field describes. Settings are all of them, listed or not.
 	Clauses  string   `sql:"clauses"`
 	Settings []string `sql:"proconfig"`
 }
@@ -41,6 +42,8 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 	if err := table.ReadByOID(ctx, s, got, "p.oid", oid, spec.Schema, spec.Name); err != nil || !got.Exists {
 		return err
 	}
+
+	f.Settings = settings.Read(want, got, settings.Parse(got.Facts.Settings), func(f Function) settings.Settings { return f.Settings })
 
 	// Where the server means the same as the spec, report the spec's spelling.
 	same := sameness{ctx: ctx, session: s, schema: spec.Schema}

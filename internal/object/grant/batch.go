@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
@@ -99,11 +99,10 @@ func (g Grant) statements(batch []edit) (sql []string) {
 	return sql
 }
 
-// name is On without its keyword, for a table, a sequence or a routine.
-func (t Target) name() string {
-	_, name, _ := strings.Cut(t.On, " ")
-	return name
-}
+var keyword = regexp.MustCompile(`^(FOREIGN DATA WRAPPER|FOREIGN SERVER|\w+) `)
+
+// name is On without its keyword.
+func (t Target) name() string { return t.On[len(keyword.FindString(t.On)):] }
 
 // regrants give back what the batch would take from other Grants' columns.
 func (g Grant) regrants(batch []edit, around Surroundings) (sql []string) {

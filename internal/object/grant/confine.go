@@ -31,6 +31,8 @@ const reachesOfRole = `
 		          WHERE proacl IS NOT NULL AND (prosecdef OR oid IN (SELECT objid FROM members))
 		      UNION ALL SELECT tableoid, oid, relowner, relacl, 'r', false FROM pg_class WHERE oid = ANY (ARRAY(SELECT objid FROM members))
 		      UNION ALL SELECT tableoid, oid, nspowner, nspacl, 'n', false FROM pg_namespace WHERE oid = ANY (ARRAY(SELECT objid FROM members))
+		      UNION ALL SELECT tableoid, oid, typowner, typacl, 'T', false FROM pg_type WHERE oid = ANY (ARRAY(SELECT objid FROM members))
+		      UNION ALL SELECT tableoid, oid, lanowner, lanacl, 'l', false FROM pg_language WHERE oid = ANY (ARRAY(SELECT objid FROM members))
 		      UNION ALL SELECT c.tableoid, oid, relowner, attacl, 'r', false FROM pg_class c JOIN pg_attribute ON attrelid = oid
 		          WHERE oid = ANY (ARRAY(SELECT objid FROM members))
 		     ) o (catalog, oid, owner, acl, kind, definer)

@@ -2,6 +2,7 @@
 package grant
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/routine"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
@@ -20,8 +22,7 @@ type Grant struct {
 	privileges.Access
 	Objects []string `json:"objects" sql:"-"`
 	Columns []string `json:"columns" sql:"-"`
-	// Except has patterns for names.Match.
-	Except []string `json:"except" sql:"-"`
+	Except  []string `json:"except,omitempty" sql:"-"`
 }
 
 // ID implements object.Object.
@@ -53,7 +54,7 @@ var Definition = object.Definition[Grant, Facts]{
 		if g.on(syntax.OnWrapper, syntax.OnServer) {
 			return g.Touches().Names("objectType", tenancy.Kind, "ForeignServer")
 		}
-		return g.Touches()
+		return g.Touches().PowerIf(g.serverWide(), "objectType", "grant on a "+g.ObjectType+", which belongs to the whole server")
 	},
 	Read:       Read,
 	Watch:      watch,
@@ -65,6 +66,21 @@ var Definition = object.Definition[Grant, Facts]{
 func (g Grant) on(types ...string) bool { return slices.Contains(types, g.ObjectType) }
 func (g Grant) onRoutines() bool {
 	return g.on(syntax.OnFunction, syntax.OnProcedure, syntax.OnRoutine)
+}
+
+func (g Grant) serverWide() bool { return g.on(syntax.OnTablespace, syntax.OnParameter) }
+
+// inSchemasContents reports whether the Grant can be on all objects of its type in a schema.
+func (g Grant) inSchemasContents() bool {
+	return g.onRoutines() || g.on(syntax.OnTable, syntax.OnSequence, syntax.OnType)
+}
+
+// checkVersion refuses what the server is too old for.
+func (g Grant) checkVersion(server postgres.Info) error {
+	if g.on(syntax.OnParameter) && server.Major < 15 {
+		return kind.Invalid("object_type", "parameter needs PostgreSQL 15, and the server is %s", server.Version)
+	}
+	return g.CheckVersion(server)
 }
 
 var signature = regexp.MustCompile(`(?s)^([^(]*[^(\s])\s*\((.*)\)$`)
@@ -88,35 +104,41 @@ func (g Grant) plainNames(entries []string) []string {
 }
 
 func normalize(g *Grant) error {
-	if err := g.Normalize(); err != nil {
+	if err := cmp.Or(g.Normalize(), g.normalizeObjects(), g.checkExcept()); err != nil {
 		return err
 	}
-	g.Objects, g.Columns = names.Set(g.Objects), names.Set(g.Columns)
-	for _, entry := range g.Objects {
-		name, types, _ := g.splitObject(entry)
-		if len(name) > syntax.MaxName {
-			return kind.Invalid("objects", "%q is longer than %d bytes", name, syntax.MaxName)
-		}
-		if types != "" && !syntax.TypeList.MatchString(types) {
-			return kind.Invalid("objects", "%q must have only type names between its parentheses", entry)
-		}
-	}
+	g.Columns, g.Except = names.Set(g.Columns), names.Set(g.Except)
 	switch {
-	case g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer):
+	case g.serverWide():
+		g.Database, g.Schema = "", ""
+	case g.on(syntax.OnDatabase, syntax.OnWrapper, syntax.OnServer, syntax.OnLanguage):
 		g.Schema = "" // Terraform ignores it too.
 	case g.Schema == "":
 		return kind.Invalid("schema", "is required for objectType %s", g.ObjectType)
 	}
-	switch {
-	case g.on(syntax.OnDatabase, syntax.OnSchema) && len(g.Objects) > 0:
+	switch itself := g.on(syntax.OnDatabase, syntax.OnSchema); {
+	case itself && len(g.Objects) > 0:
 		return kind.Invalid("objects", "cannot be set for objectType %s", g.ObjectType)
-	case g.on(syntax.OnColumn, syntax.OnWrapper, syntax.OnServer) && len(g.Objects) != 1:
-		return kind.Invalid("objects", "must name exactly one object for objectType %s", g.ObjectType)
+	case !itself && !g.inSchemasContents() && len(g.Objects) == 0:
+		return kind.Invalid("objects", "cannot be empty for objectType %s", g.ObjectType)
 	case g.on(syntax.OnColumn) != (len(g.Columns) > 0):
 		return kind.Invalid("columns", "must be set for objectType column, and only then")
-	case g.on(syntax.OnColumn) && len(g.Privileges) == 0:
-		return kind.Invalid("privileges", "cannot be empty for objectType column")
 	}
+	return nil
+}
+
+func (g *Grant) normalizeObjects() error {
+	for i, entry := range g.Objects {
+		switch name, types, _ := g.splitObject(entry); {
+		case len(name) > syntax.MaxName:
+			return kind.Invalid("objects", "%q is longer than %d bytes", name, syntax.MaxName)
+		case types != "" && !syntax.TypeList.MatchString(types):
+			return kind.Invalid("objects", "%q must have only type names between its parentheses", entry)
+		case g.on(syntax.OnParameter):
+			g.Objects[i] = names.Fold(entry) // The server ignores their case.
+		}
+	}
+	g.Objects = names.Set(g.Objects)
 	return nil
 }
 

@@ -22,7 +22,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if len(found.Ambiguous) > 0 {
 		return object.Plan{}, kind.Invalid("objects", "several routines are named %q; add the argument types", found.Ambiguous[0])
 	}
-	if err := cmp.Or(g.CheckVersion(got.Server), got.Facts.Lacks); err != nil {
+	if err := cmp.Or(g.checkVersion(got.Server), got.Facts.Lacks); err != nil {
 		return object.Plan{}, err
 	}
 
@@ -60,10 +60,16 @@ func (g Grant) withoutPrivileges() Grant {
 	return g
 }
 
+// knownToTerraform is false for what it lacks, crashes on, or cannot connect to.
+func (g Grant) knownToTerraform() bool {
+	return !g.serverWide() && !g.on(syntax.OnType, syntax.OnLanguage) && len(g.Except) == 0 &&
+		(!g.on(syntax.OnWrapper, syntax.OnServer) || len(g.Objects) == 1) && syntax.Connectable.MatchString(g.Database)
+}
+
 // suitsTerraform reports whether one transaction that revokes all and grants again does just the edits, and does no harm.
 func (g Grant) suitsTerraform(found Facts, edits []edit) bool {
 	// It cannot lock a table, so a migration that met its transaction would fail.
-	if g.on(syntax.OnTable, syntax.OnColumn) || len(edits) == 0 || len(found.Targets) > batchSize {
+	if g.on(syntax.OnTable, syntax.OnColumn) || !g.knownToTerraform() || len(edits) == 0 || len(found.Targets) > batchSize {
 		return false
 	}
 	unsafe := func(t Target) bool {

@@ -37,7 +37,14 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 			return err
 		}
 	}
-	if facts.Survey, err = g.survey(ctx, s); err != nil {
+	if g.on(syntax.OnParameter) && g.checkVersion(s.Info) != nil {
+		return nil // There is no catalog to read, and Plan says so.
+	}
+	needsWork := func(t Target) bool { return len(g.edits(s.Info, t)) > 0 }
+	if want.Deleting {
+		needsWork = func(t Target) bool { return len(t.Held) > 0 }
+	}
+	if facts.Survey, err = g.survey(ctx, s, needsWork); err != nil {
 		return err
 	}
 	if facts.Kept, err = readKept(ctx, s, want); err != nil {
@@ -48,7 +55,7 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	case g.on(syntax.OnTable, syntax.OnColumn):
 		facts.Surroundings, err = readSurroundings(ctx, s, want, facts.Survey)
 	case g.Schema != "" && !s.Superuser:
-		facts.Strangers, err = s.Exists(ctx, strangers, g.Schema)
+		facts.Strangers, err = postgres.Once(s, "grant/strangers/"+g.Schema, func() (bool, error) { return s.Exists(ctx, strangers, g.Schema) })
 	}
 	return err
 }
@@ -56,10 +63,10 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 func readKept(ctx context.Context, s *postgres.Session, want Want) (map[string][]Grant, error) {
 	kept := map[string][]Grant{}
 	for _, k := range want.Keep {
-		if k.Role != want.Object.Role || k.Database != want.Object.Database {
+		if k.Role != want.Object.Role || k.Database != want.Object.Database || k.on(syntax.OnParameter) != want.Object.on(syntax.OnParameter) {
 			continue
 		}
-		found, err := k.survey(ctx, s)
+		found, err := k.survey(ctx, s, func(t Target) bool { return len(t.Held) > 0 })
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +82,8 @@ func (g Grant) compare(got *Got) {
 	found := got.Facts.Survey
 	holds := slices.ContainsFunc(found.Targets, func(t Target) bool { return len(g.share(got.Server, g.effective(got.Server, t)).Held) > 0 })
 	// A Grant that gives nothing, or has nothing to give it on, exists without a trace.
-	got.Exists = holds || len(g.Privileges) == 0 || len(found.Targets)+len(found.Missing) == 0
+	gives := len(found.Missing) > 0 || slices.ContainsFunc(found.Targets, func(t Target) bool { return !t.Excepted })
+	got.Exists = holds || len(g.Privileges) == 0 || !gives
 	if len(found.Missing)+len(found.Ambiguous) > 0 {
 		got.Differs("objects")
 	}
@@ -83,7 +91,10 @@ func (g Grant) compare(got *Got) {
 		got.Differs("privileges") // even if there is no object yet
 	}
 	for _, t := range found.Targets {
-		if edits := g.edits(got.Server, t); len(edits) > 0 {
+		if edits := g.edits(got.Server, t); len(edits) > 0 && t.Excepted {
+			got.Differs("except")
+			return
+		} else if len(edits) > 0 {
 			shown := g.share(got.Server, t.Holding)
 			for _, e := range edits {
 				shown.Held = append(slices.Clone(shown.Held), e.change.Revoke...)
@@ -96,6 +107,7 @@ func (g Grant) compare(got *Got) {
 
 // edits are what the target needs to be as g wants it.
 func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
+	g = g.at(t)
 	want := g.SpelledOut(server)
 	add := func(grantor string, h acl.Holding, c acl.Change) {
 		if !c.None() {
@@ -125,9 +137,9 @@ func (g Grant) effective(server postgres.Info, t Target) acl.Holding {
 }
 
 // share is the part of a holding that g answers for. Grants on one column may
-// each take care of some privileges.
+// each take care of some privileges, and one that lists none takes care of all.
 func (g Grant) share(server postgres.Info, h acl.Holding) acl.Holding {
-	if !g.on(syntax.OnColumn) {
+	if !g.on(syntax.OnColumn) || len(g.Privileges) == 0 {
 		return h
 	}
 	others := names.Without(h.Held, g.SpelledOut(server))

@@ -57,24 +57,28 @@ const columnGrants = `
 	JOIN (SELECT attrelid, attname, attacl AS acl FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped) columns ON attrelid = t.oid,
 	` + acl.HoldingOf + `, unnest(held) privilege ORDER BY 1, 3, 4`
 
-func readSurroundings(ctx context.Context, s *postgres.Session, want Want, found Survey) (Surroundings, error) {
-	out := Surroundings{Held: map[uint32]Holder{}}
-	rows, err := s.Query(ctx, holders)
-	if err != nil {
-		return out, err
-	}
-	var oid uint32
-	var maintained bool
-	_, err = pgx.ForEachRow(rows, []any{&oid, &maintained}, func() error {
-		if out.Held[oid] = Migration; maintained {
-			out.Held[oid] = Maintenance
-		}
-		return nil
-	})
-	if err == nil {
+func readSurroundings(ctx context.Context, s *postgres.Session, want Want, found Survey) (out Surroundings, err error) {
+	if out.Held, err = postgres.Once(s, "grant/holders", func() (map[uint32]Holder, error) { return readHolders(ctx, s) }); err == nil {
 		out.Columns, err = readColumns(ctx, s, want, found)
 	}
 	return out, err
+}
+
+func readHolders(ctx context.Context, s *postgres.Session) (map[uint32]Holder, error) {
+	rows, err := s.Query(ctx, holders)
+	if err != nil {
+		return nil, err
+	}
+	held := map[uint32]Holder{}
+	var oid uint32
+	var maintained bool
+	_, err = pgx.ForEachRow(rows, []any{&oid, &maintained}, func() error {
+		if held[oid] = Migration; maintained {
+			held[oid] = Maintenance
+		}
+		return nil
+	})
+	return held, err
 }
 
 func readColumns(ctx context.Context, s *postgres.Session, want Want, found Survey) (map[uint32][]ColumnGrant, error) {

@@ -28,6 +28,8 @@ type Target struct {
 	OutOfReach bool
 	// Open is what PUBLIC has on a schema public that the admin cannot grant on, as on PostgreSQL 14.
 	Open []string
+	// Excepted is set if the role is to hold nothing here.
+	Excepted bool `db:"-"`
 }
 
 // Key tells the target from all others in its database.
@@ -55,7 +57,19 @@ var targetQueries = map[string]string{
 		FROM pg_foreign_data_wrapper`,
 	syntax.OnServer: `SELECT srvname, format('FOREIGN SERVER %I', srvname), '', oid, srvowner, coalesce(srvacl, acldefault('S', srvowner)), false
 		FROM pg_foreign_server`,
+	syntax.OnType: `SELECT typname, format('TYPE %s.%I', typnamespace::regnamespace, typname), '', oid, typowner, coalesce(typacl, acldefault('T', typowner)), false
+		FROM pg_type o WHERE typnamespace = place.schema AND ` + typeOfItsOwn,
+	syntax.OnLanguage: `SELECT lanname, format('LANGUAGE %I', lanname), '', oid, lanowner, coalesce(lanacl, acldefault('l', lanowner)), false FROM pg_language`,
+	syntax.OnTablespace: `SELECT spcname, format('TABLESPACE %I', spcname), '', oid, spcowner, coalesce(spcacl, acldefault('t', spcowner)), false
+		FROM pg_tablespace`,
+	// A parameter has a row only while someone has a privilege on it. The first superuser counts as its owner.
+	syntax.OnParameter: `SELECT listed, format('PARAMETER %I', listed), '', 0::oid, 10::oid, coalesce(paracl, acldefault('p', 10)), false
+		FROM unnest(place.objects) listed LEFT JOIN pg_parameter_acl ON parname = listed::text`,
 }
+
+// typeOfItsOwn leaves out the types that come with another object: arrays, multiranges and the rows of tables.
+const typeOfItsOwn = `typisdefined AND typtype <> 'm' AND NOT (typelem <> 0 AND typsubscript = 'array_subscript_handler'::regproc)
+	AND (typrelid = 0 OR (SELECT relkind = 'c' FROM pg_class WHERE pg_class.oid = typrelid))`
 
 const routineQuery = `SELECT proname, 'ROUTINE ' || oid::regprocedure::text, '', oid, proowner, coalesce(proacl, acldefault('f', proowner)), false
 	FROM pg_proc WHERE pronamespace = place.schema`
@@ -90,40 +104,93 @@ type Survey struct {
 	Partial bool
 }
 
-func (g Grant) survey(ctx context.Context, s *postgres.Session) (Survey, error) {
-	entries := g.Objects
-	if g.on(syntax.OnColumn) {
-		entries = g.Columns
+// targets joins the Grant's type of object as t.
+func (g Grant) targets() string {
+	return `LATERAL (` + targetQueries[g.ObjectType] + `) t (name, "on", "column", oid, owner, acl, fragile)`
+}
+
+func (g Grant) lockable() string {
+	if !g.on(syntax.OnTable, syntax.OnColumn) {
+		return "false"
 	}
-	unreachable, lockable, open, wanted := "false", "false", "NULL::text[]", "name = ANY ($5::name[])"
-	if len(entries) == 0 {
-		wanted = "cardinality($5::name[]) = 0" // One condition for both cases could use no index.
-	}
-	if g.on(syntax.OnTable, syntax.OnColumn) {
-		lockable = `(SELECT relkind IN ('r', 'p') AND has_table_privilege(k.oid, 'UPDATE, DELETE, TRUNCATE') FROM pg_class k WHERE k.oid = t.oid) IS TRUE`
-	}
+	return `(SELECT relkind IN ('r', 'p') AND has_table_privilege(k.oid, 'UPDATE, DELETE, TRUNCATE') FROM pg_class k WHERE k.oid = t.oid) IS TRUE`
+}
+
+func (g Grant) unreachable() string {
 	switch {
 	case g.onRoutines():
-		unreachable = outOfReach("pg_proc", "t.oid", "owner")
+		return outOfReach("pg_proc", "t.oid", "owner")
 	case g.on(syntax.OnTable, syntax.OnSequence):
-		unreachable = outOfReach("pg_class", "t.oid", "owner")
-	case g.onPublic():
-		open = openPrivileges("t.oid", "owner", "acl")
+		return outOfReach("pg_class", "t.oid", "owner")
+	case g.on(syntax.OnType):
+		return outOfReach("pg_type", "t.oid", "owner")
+	default:
+		return "false"
 	}
-	rows, err := s.Query(ctx, `
-		SELECT held, grantable, others, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+lockable+`, `+unreachable+`, `+open+`
-		FROM (SELECT $2::name AS database, (SELECT oid FROM pg_namespace WHERE nspname = $3) AS schema, $4::name[] AS objects) place,
-		LATERAL (`+targetQueries[g.ObjectType]+`) t (name, "on", "column", oid, owner, acl, fragile), `+acl.HoldingOf+`
-		WHERE `+wanted+` ORDER BY "on", name`, g.Role, g.Database, g.Schema, g.Objects, g.plainNames(entries))
+}
+
+// survey may leave out targets that need no work, as long as it has one of each sort.
+func (g Grant) survey(ctx context.Context, s *postgres.Session, needsWork func(Target) bool) (Survey, error) {
+	if g.on(syntax.OnColumn) {
+		return g.surveyColumns(ctx, s)
+	}
+	excepted, err := g.exception(ctx, s)
 	if err != nil {
 		return Survey{}, err
 	}
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Target])
-	if err != nil || len(entries) == 0 {
+	var found []Target
+	if s.Reader() && g.inSchemasContents() {
+		found, err = g.findShared(ctx, s, excepted, needsWork)
+	} else {
+		found, err = g.find(ctx, s, g.Objects)
+		for i := range found {
+			found[i].Excepted = excepted(found[i])
+		}
+	}
+	if err != nil || len(g.Objects) == 0 {
 		targets := slices.DeleteFunc(found, func(t Target) bool { return t.OutOfReach })
 		return Survey{Targets: targets, Partial: len(targets) < len(found)}, err
 	}
-	return g.match(ctx, s, entries, found)
+	return g.match(ctx, s, g.Objects, found)
+}
+
+// surveyColumns looks for each column in each table.
+func (g Grant) surveyColumns(ctx context.Context, s *postgres.Session) (all Survey, _ error) {
+	for _, table := range g.Objects {
+		one := g
+		one.Objects = []string{table}
+		found, err := one.find(ctx, s, g.Columns)
+		if err != nil {
+			return Survey{}, err
+		}
+		all.Targets = append(all.Targets, found...)
+		for _, column := range g.Columns {
+			if !slices.ContainsFunc(found, func(t Target) bool { return t.Name == column }) {
+				all.Missing = append(all.Missing, table+"."+column)
+			}
+		}
+	}
+	return all, nil
+}
+
+// find reads the objects with the names of the entries, or all if there are none.
+func (g Grant) find(ctx context.Context, s *postgres.Session, entries []string) ([]Target, error) {
+	open, wanted := "NULL::text[]", "name = ANY ($5::name[])"
+	if len(entries) == 0 {
+		wanted = "cardinality($5::name[]) = 0" // One condition for both cases could use no index.
+	}
+	if g.onPublic() {
+		open = openPrivileges("t.oid", "owner", "acl")
+	}
+	rows, err := s.Query(ctx, `
+		SELECT held, grantable, others, name::text, "on", "column", oid, pg_get_userbyid(owner)::text, fragile, `+g.lockable()+`, `+g.unreachable()+`, `+open+`
+		FROM (SELECT $2::name AS database, (SELECT oid FROM pg_namespace WHERE nspname = $3) AS schema, $4::name[] AS objects) place,
+		`+g.targets()+`, `+acl.HoldingOf+`
+		WHERE `+wanted+` ORDER BY "on" COLLATE "C", name`, g.Role, g.Database, g.Schema, g.Objects, g.plainNames(entries))
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Target])
 }
 
 // match finds each entry among the objects that have its name.
@@ -136,7 +203,8 @@ func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string,
 		name, types, typed := g.splitObject(entry)
 		var oid uint32
 		if typed {
-			if oid, err = routine.Find(ctx, s, g.Schema, name, types); err != nil {
+			find := func() (uint32, error) { return routine.Find(ctx, s, g.Schema, name, types) }
+			if oid, err = postgres.Once(s, "grant/routine/"+postgres.Ident(g.Schema)+entry, find); err != nil {
 				return Survey{}, err
 			}
 		}

@@ -104,10 +104,15 @@ func (p Publication) withoutUnfit(got Got) (Publication, error) {
 	return p, wouldBreak(tables)
 }
 
-// create uses SQL for what Terraform lacks, and for a name that needs quotes. Terraform
-// pastes that as it is, so it would fail on my-pub and turn Upper into upper.
+// suitsTerraform is false in a database that it cannot reach, and for a name that needs quotes.
+// It pastes that as it is, so it would fail on my-pub and turn Upper into upper.
+func (p Publication) suitsTerraform(facts Facts) bool {
+	return facts.PlainName && syntax.Connectable.MatchString(p.Database)
+}
+
+// create also uses SQL for what Terraform lacks.
 func create(p Publication, facts Facts) object.Step {
-	if facts.PlainName && len(p.Schemas)+len(p.Filters) == 0 {
+	if p.suitsTerraform(facts) && len(p.Schemas)+len(p.Filters) == 0 {
 		return object.TerraformCreate(p)
 	}
 	scope := ""
@@ -202,7 +207,7 @@ func refiltered(want Publication, got Got) (tables, heirs []string) {
 
 // PlanDelete drops the publication, by SQL where it would be created so.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
-	if !got.Exists || got.Facts.PlainName {
+	if !got.Exists || want.Object.suitsTerraform(got.Facts) {
 		return object.DeleteByTerraform(want, got)
 	}
 	return object.Steps(object.SQL(object.Delete, "DROP PUBLICATION "+ident(want.Object.Name))), nil

@@ -22,12 +22,12 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		}
 	}
 	if got.Exists {
-		return object.Steps(update(want.Object, got)), nil
+		return awaitDatabases(object.Steps(update(want.Object, got)), got.Facts.MissingDatabases)
 	}
 	first, made := create(want, got.Server)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
 	got.Object.NotInherited, got.Object.NotSettable = want.Seen.NotInherited, want.Seen.NotSettable
-	return object.Steps(first, update(want.Object, got)), nil
+	return awaitDatabases(object.Steps(first, update(want.Object, got)), got.Facts.MissingDatabases)
 }
 
 // create returns the first step, and the role as that leaves it.
@@ -48,7 +48,8 @@ func create(want Want, server postgres.Info) (_ object.Step, made Role) {
 	}
 
 	made = want.Object
-	made.Settings, made.Roles = nil, names.Without(made.Roles, slices.Concat(want.Seen.NotInherited, want.Seen.NotSettable))
+	made.Settings, made.DatabaseSettings = nil, nil
+	made.Roles = names.Without(made.Roles, slices.Concat(want.Seen.NotInherited, want.Seen.NotSettable))
 	if slices.ContainsFunc(made.SearchPath, func(s string) bool { return strings.Contains(s, ", ") }) {
 		made.SearchPath = nil // Terraform refuses these.
 	}
@@ -73,7 +74,7 @@ func update(want Role, got Got) object.Step {
 	revokes := got.Facts.Memberships.Usable().Revoke(got.Server, want.Name, got.Facts.Surplus...)
 	// Only what changes is named, as some options need rights even to stay as they are.
 	sql := slices.Concat(got.Facts.MarkRepairs, got.Changes.Clauses(alter, want.clauses()), want.allSettings().Statements(alter, stored),
-		followInherit(want, got), grants(want, got, added), revokes)
+		setInDatabases(want, got), followInherit(want, got), grants(want, got, added), revokes)
 
 	step := object.SQL(object.Update, sql...).Making(got.Changes).Losing(got.Exists && loses(got))
 	turnedOff := slices.DeleteFunc(got.Changes.Except("inherit"), func(c object.Change) bool { return string(c.To) != "false" })

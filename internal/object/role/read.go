@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
@@ -18,6 +19,10 @@ type Facts struct {
 	Settings    []string        `sql:"rolconfig"`
 	Memberships membership.Rows `sql:"memberships"`
 	Expired     bool            `sql:"coalesce(rolvaliduntil < now(), false)"`
+	// InDatabases has the entries of each database in which the role has settings.
+	InDatabases map[string][]string `sql:"in_databases"`
+	// MissingDatabases are those of the spec that the server lacks.
+	MissingDatabases []string
 	// Blank are the parameters that are set to what their fields show for unset.
 	Blank []string
 	// Surplus are the roles to take this one out of.
@@ -29,10 +34,14 @@ type Facts struct {
 }
 
 var (
-	table = object.NewTable[Role, Facts](`JOIN pg_roles r ON rolname = a, `+membership.OfRole("true"),
+	table = object.NewTable[Role, Facts](`JOIN pg_roles r ON rolname = a,
+		LATERAL (SELECT jsonb_object_agg(datname, setconfig) FROM pg_db_role_setting JOIN pg_database db ON db.oid = setdatabase WHERE setrole = r.oid) stored (in_databases),
+		`+membership.OfRole("true"),
 		`r.oid, (SELECT description FROM pg_shdescription WHERE objoid = r.oid AND classoid = 'pg_authid'::regclass)`)
 	// Only a superuser can see a password change.
 	withPassword = table.Watched + " UNION ALL " + drift.Query("rolpassword", `JOIN pg_authid ON rolname = a`)
+	// A role may be waiting for the databases in the list.
+	ofDatabases = " UNION ALL " + drift.Query("oid", `CROSS JOIN json_array_elements_text(d::json) listed JOIN pg_database ON datname = listed::name`)
 )
 
 func watch(server postgres.Info, r Role) drift.Probe {
@@ -40,16 +49,23 @@ func watch(server postgres.Info, r Role) drift.Probe {
 	if server.Superuser {
 		probe.Query = withPassword
 	}
+	if listed := databases(r); len(listed) > 0 {
+		probe.Query, probe.List = probe.Query+ofDatabases, string(kind.Encode(listed))
+	}
 	return probe
 }
 
 // Read looks the role up.
 func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
 	name := want.Object.Name
+	if got.Facts.MissingDatabases, err = missingDatabases(ctx, s, want); err != nil {
+		return err
+	}
 	if err := table.Read(ctx, s, got, name); err != nil || !got.Exists {
 		return err
 	}
 	readSettings(want, got)
+	readDatabaseSettings(want, got)
 	if want.Deleting {
 		got.Facts.Blockers, err = s.Strings(ctx, blockers, name)
 		return err

@@ -26,6 +26,10 @@ func needs(want Want, got Got) postgres.Needs {
 	// Before PostgreSQL 16, any change to a role with REPLICATION counts.
 	replication := r.Replication != had.Replication || had.Replication && server.Major < 16
 	surplus := got.Facts.Memberships.Usable().Where(func(row membership.Row) bool { return slices.Contains(got.Facts.Surplus, row.Role) })
+	var inDatabases postgres.Needs
+	for _, name := range databases(r, had) {
+		inDatabases = append(inDatabases, r.settingsIn(name).Needs(server, had.settingsIn(name))...)
+	}
 	return slices.Concat(all,
 		server.NeedsToGive("SUPERUSER").If(r.Superuser != had.Superuser),
 		server.NeedsToGive("REPLICATION").If(replication),
@@ -33,7 +37,7 @@ func needs(want Want, got Got) postgres.Needs {
 		server.NeedsToGive("CREATEDB").If(r.CreateDatabase != had.CreateDatabase),
 		server.NeedsToAdminister(append(names.Without(r.Roles, had.Roles), got.Facts.Surplus...)...),
 		surplus.NeedsToRevoke(server),
-		r.Settings.Needs(server, had.Settings))
+		r.Settings.Needs(server, had.Settings), inDatabases)
 }
 
 func explain(want Want, got Got, err error) error {

@@ -53,12 +53,6 @@ type Role struct {
 	Password string `json:"password,omitempty" sql:"-"`
 }
 
-// DatabaseSettings are a role's parameters in one database.
-type DatabaseSettings struct {
-	Database string            `json:"database"`
-	Settings settings.Settings `json:"settings"`
-}
-
 // ID implements object.Object.
 func (r Role) ID() string { return r.Name }
 
@@ -122,9 +116,11 @@ func system(s *postgres.Session, r Role) bool {
 }
 
 func touches(r Role) tenancy.Touches {
-	return tenancy.Touches{}.Own(tenancy.Role, r.Name).
-		Names("settings", tenancy.Setting, r.Settings.Names()...).
-		Between(tenancy.Touches{}.Names("roles", tenancy.Role, r.Roles...))
+	all := tenancy.Touches{}.Own(tenancy.Role, r.Name).Names("settings", tenancy.Setting, r.Settings.Names()...)
+	for _, item := range r.DatabaseSettings {
+		all = all.Names("databaseSettings", tenancy.Setting, item.Settings.Names()...)
+	}
+	return all.Between(tenancy.Touches{}.Names("roles", tenancy.Role, r.Roles...).Names("databaseSettings", tenancy.Database, databases(r)...))
 }
 
 func normalize(r *Role) (err error) {
@@ -149,7 +145,7 @@ func normalize(r *Role) (err error) {
 	if err := postgres.CheckTemplates(r.ConnectionTemplates); err != nil {
 		return kind.Invalid(kind.ConnectionTemplates, "%s", err)
 	}
-	if err := errors.Join(settings.CheckConnectionLimit(r.ConnectionLimit), r.Settings.Normalize()); err != nil {
+	if err := errors.Join(settings.CheckConnectionLimit(r.ConnectionLimit), r.Settings.Normalize("settings"), normalizeDatabaseSettings(r.DatabaseSettings)); err != nil {
 		return err
 	}
 	for name := range r.fieldSettings() {

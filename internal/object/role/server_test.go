@@ -103,3 +103,25 @@ func TestAnAdoptedRoleComesBackWithItsLimits(t *testing.T) {
 	f.Settled(u.Ready())
 	f.Catalog("postgres", "SELECT rolinherit, rolconnlimit, rolvaliduntil = '2040-01-01Z' FROM pg_roles WHERE rolname = 'r'", "f|2|t")
 }
+
+func TestSettingsInOneDatabase(t *testing.T) {
+	objecttest.BothAdmins(t, func(f *objecttest.Fixture) {
+		const stored = "SELECT datname, c FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) c ORDER BY 1, 2"
+		// The role comes first, so that it can own the database.
+		u := f.Resource("Role", "r", `databaseSettings: [{database: shop, settings: {Search_Path: "A,b"}}, {database: postgres, settings: {work_mem: 1MB}}]`)
+		before := u.Failing(fault.DependencyNotFound, `Database "shop"`).Look().Sighting.Version
+		if f.Apply("Database", "shop", "owner: r"); u.Look().Sighting.Version == before {
+			f.Error("the probe misses the new database")
+		}
+		u.Ready()
+		f.SQL("ALTER ROLE r IN DATABASE shop SET lock_timeout = '1s'")
+		f.Settled(u)
+		f.Catalog("postgres", stored, "postgres|work_mem=1MB;shop|lock_timeout=1s;shop|search_path=a, b")
+
+		u.Edit("databaseSettings: [{database: shop, settings: {work_mem: lots}}]").Failing(fault.InvalidInput, "work_mem")
+		f.Settled(u.Edit("databaseSettings: [{database: shop, settings: {work_mem: 2MB}}]").Ready())
+		f.Catalog("postgres", stored, "shop|lock_timeout=1s;shop|work_mem=2MB")
+		f.Settled(u.Edit("databaseSettings: null").Ready())
+		f.Catalog("postgres", stored, "shop|lock_timeout=1s")
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/settings"
@@ -56,14 +55,11 @@ func readSettings(want Want, got *Got) {
 			got.Differs(fieldOf(name))
 		}
 	}
-	var earlier []string
-	for _, spec := range want.Earlier {
-		earlier = append(earlier, slices.DeleteFunc(spec.Settings.Names(), func(name string) bool { return fields[name] != nil })...)
-	}
-	var leftover bool
-	if r.Settings, leftover = stored.Managed(want.Object.Settings, earlier); leftover {
-		got.Differs("settings")
-	}
+	maps.DeleteFunc(stored, func(name, _ string) bool {
+		_, listed := want.Object.Settings[name]
+		return fields[name] != nil && !listed
+	})
+	r.Settings = settings.Read(want, got, stored, func(r Role) settings.Settings { return r.Settings })
 }
 
 // fieldOf is the field of a parameter that has one.

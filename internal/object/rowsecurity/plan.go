@@ -42,8 +42,9 @@ func plan(action object.Action, want RowSecurity, got Got) object.Plan {
 	step := object.Step{
 		Action: action, Changes: switches, SQL: switches.Clauses("ALTER TABLE "+on, want.clauses()),
 		Loses: want.Enabled && (!has.Enabled || want.Forced && !has.Forced),
-		// This waits for a vacuum or a migration without holding up queries, as the statements' own lock would.
-		Lock: object.Lock{Tables: []string{on}}, Borrow: []string{got.Facts.Owner},
+		// These wait without holding up queries, as the statements' own lock would.
+		Guard: AfterLongTransactions{Schema: want.Schema, Table: want.Table},
+		Lock:  object.Lock{Tables: []string{on}}, Borrow: []string{got.Facts.Owner},
 	}
 	for _, name := range policyNames(want, has) {
 		to, wanted := want.policy(name)
@@ -63,6 +64,9 @@ func plan(action object.Action, want RowSecurity, got Got) object.Plan {
 	}
 	if step.Changes.Has("policies") && len(want.Policies) > 0 {
 		step.SQL = slices.Insert(step.SQL, 0, want.searchPath())
+	}
+	if len(step.SQL) > 0 {
+		step.SQL = slices.Insert(step.SQL, 0, brief)
 	}
 	return object.Steps(step).WithRights(got.Facts.Owner)
 }

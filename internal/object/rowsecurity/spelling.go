@@ -4,10 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -31,53 +30,52 @@ func respell(ctx context.Context, s *postgres.Session, want Want, r *RowSecurity
 	return nil
 }
 
-// means reports whether a stored expression is the spec's text. Where the server cannot
-// tell, the form that a write of ours gave it is recorded, and must then stay the same.
+// means reports whether a stored expression is the spec's text. A few do not read back as
+// they were parsed. The form that a write of ours gave those is recorded, and must then stay the same.
 func (r *RowSecurity) means(ctx context.Context, s *postgres.Session, want Want, stored, text string) (bool, error) {
 	if stored == text || stored == "" || text == "" {
 		return stored == text, nil
 	}
 	digest := fmt.Sprintf("%.12x", sha256.Sum256([]byte(stored+"\x00"+text)))
 	if !slices.Contains(want.Seen.Recorded, digest) {
-		same, err := r.planAlike(ctx, s, stored, text)
-		if !cannotPlan(err) {
+		// If the text is wrong, writing it gives the error.
+		if same, err := r.parseAlike(ctx, s, stored, text); same || err != nil || want.Applied != object.JustWritten {
 			return same, err
-		} else if want.Applied != object.JustWritten {
-			return false, nil // If the text is wrong, writing it gives the error.
 		}
 	}
 	r.Recorded = append(r.Recorded, digest)
 	return true, nil
 }
 
-// planAlike compares how the planner prints two expressions. It uses just the table's
-// row type, as planning a scan would run the functions of its indexes.
-func (r RowSecurity) planAlike(ctx context.Context, s *postgres.Session, a, b string) (bool, error) {
-	var plans [2]string
+// parseAlike has the parser compare two expressions: it refuses to sort a SELECT DISTINCT by
+// anything but what is selected. Nothing is planned, as the planner would run the table owner's functions as the admin.
+func (r RowSecurity) parseAlike(ctx context.Context, s *postgres.Session, stored, text string) (bool, error) {
+	if runsChecks(stored) {
+		return false, nil
+	}
+	// The server prints IN on a varchar with a cast, which it would read as one on each item.
+	stored = strings.ReplaceAll(stored, "::character varying])::text[]", "::character varying])")
 	err := s.Transaction(ctx, func(s *postgres.Session) error {
-		// With any of these on, the planner could leave out a subquery's conditions, and so make two look alike.
-		err := s.Run(ctx, "SET LOCAL TRANSACTION READ ONLY", r.searchPath(),
-			"SET LOCAL row_security = off", "SET LOCAL enable_partition_pruning = off", "SET LOCAL constraint_exclusion = off")
-		for i, expression := range []string{a, b} {
-			if err == nil {
-				err = s.QueryRow(ctx, "EXPLAIN (VERBOSE, COSTS OFF, FORMAT YAML) SELECT ("+expression+") IS TRUE FROM pg_catalog.unnest(NULL::"+r.name()+"[]) "+
-					postgres.Ident(r.Table), pgx.QueryExecModeExec).Scan(&plans[i])
-			}
-		}
-		return err
+		return s.Run(ctx, "SET LOCAL TRANSACTION READ ONLY", r.searchPath(),
+			"PREPARE compare_policies AS SELECT DISTINCT ("+text+") IS TRUE FROM "+r.name()+" ORDER BY ("+stored+") IS TRUE", "DEALLOCATE compare_policies")
 	})
-	return err == nil && withoutQueryID(plans[0]) == withoutQueryID(plans[1]), err
+	if blamesText(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
-// withoutQueryID drops the line that pg_stat_statements brings. It tells an implicit cast from one that is spelled out.
-func withoutQueryID(plan string) string {
-	plan, _, _ = strings.Cut(plan, "\n  Query Identifier: ")
-	return plan
+// tokens are quoted names, and literals. The groups are the bracket that a literal starts with, and the schema of its type.
+var tokens = regexp.MustCompile(`"[^"]*"|'\s*([{(\[])?(?:[^']|'')*'(::(?:(?:"[^"]*")+|\w+)\.)?`)
+
+// runsChecks reports whether a stored expression has an array, row or range literal of a type that is not
+// PostgreSQL's own. Just parsing one runs the checks of the domains in it, which anyone may have written.
+func runsChecks(stored string) bool {
+	return slices.ContainsFunc(tokens.FindAllStringSubmatch(stored, -1), func(m []string) bool { return m[1] != "" && m[2] != "" })
 }
 
-// cannotPlan reports whether the expression itself made planning fail: by its text, by a table
-// that the admin may not read in full, or by a function that the planner has called.
-func cannotPlan(err error) bool {
+// blamesText reports whether the server refused a statement for what it says, and not for being busy or away.
+func blamesText(err error) bool {
 	code := postgres.Code(err)
 	return code != "" && !slices.Contains([]string{"08", "40", "53", "55", "57", "58"}, code[:2])
 }

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
@@ -91,25 +93,43 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 // as a busy server may never be without one.
 func Plan(want Want, got Got) (object.Plan, error) {
 	s := want.Object
-	create := object.SQL(object.Create, "SET LOCAL lock_timeout = '1min'",
-		"SELECT pg_create_logical_replication_slot("+postgres.Literal(s.Name)+", "+postgres.Literal(s.Plugin)+")")
+	create := object.SQL(object.Create, "SELECT pg_create_logical_replication_slot("+postgres.Literal(s.Name)+", "+postgres.Literal(s.Plugin)+s.options()+")")
 	if create.In, create.OnStandby = s.Database, true; want.Tenant.Confined {
 		create.Guard = InOwnDatabase{Tenant: want.Tenant, Database: s.Database}
 	}
+	patiently := create
+	patiently.SQL = []string{"SET LOCAL lock_timeout = '1min'", create.SQL[0]}
 	switch {
 	case got.Exists:
 		return object.Plan{Unmet: fault.ServerBusy.Errorf(
 			"slot %q is still being created, which waits for every open transaction; look for one in pg_stat_activity", s.Name)}, nil
+	case isSet(s.Failover) && got.Server.Major < 17:
+		return object.Plan{}, kind.Invalid("failover", "needs PostgreSQL 17, and the server is %s", got.Server.Version)
 	case got.Server.Standby && got.Server.Major < 16:
 		return object.Plan{}, fault.Standby.Errorf("a logical slot on a standby needs PostgreSQL 16, and the server is %s; point the config at the primary", got.Server.Version)
 	case got.Server.Standby: // Terraform starts a transaction that a standby refuses.
-		return object.Plan{Steps: []object.Step{create}, Slow: "the primary's next list of running transactions; SELECT pg_log_standby_snapshot() there sends one"}, nil
+		return object.Plan{Steps: []object.Step{patiently}, Slow: "the primary's next list of running transactions; SELECT pg_log_standby_snapshot() there sends one"}, nil
 	case want.WasBlocked:
-		return object.Plan{Steps: []object.Step{create}, Slow: "the open transactions to end"}, nil
+		return object.Plan{Steps: []object.Step{patiently}, Slow: "the open transactions to end"}, nil
+	case s.options() != "" || !syntax.Connectable.MatchString(s.Database):
+		return object.Steps(create), nil
 	default:
 		return object.PlanByTerraform(want, got)
 	}
 }
+
+// options are the further arguments of a new slot. Terraform lacks them.
+func (s Slot) options() (sql string) {
+	if isSet(s.TwoPhase) {
+		sql += ", twophase => true"
+	}
+	if isSet(s.Failover) {
+		sql += ", failover => true"
+	}
+	return sql
+}
+
+func isSet(flag *bool) bool { return flag != nil && *flag }
 
 // InOwnDatabase guards a confined namespace's slot. Once it is connected, no other database can take that name.
 type InOwnDatabase struct {
@@ -127,7 +147,7 @@ func (g InOwnDatabase) Run(ctx context.Context, s *postgres.Session, statements 
 
 // PlanDelete drops a slot of either type.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
-	if !got.Exists || !got.Server.Standby {
+	if !got.Exists || !got.Server.Standby && syntax.Connectable.MatchString(want.Object.Database) {
 		return object.DeleteByTerraform(want, got)
 	}
 	return object.Steps(onStandby(object.Delete, "pg_drop_replication_slot", want.Object)), nil

@@ -16,14 +16,20 @@ type Entry struct {
 	Grantable          bool
 }
 
-// HoldingOf selects what the role named $1 has, from the columns acl and owner: the Holding
-// that the owner or the admin gave it as held and grantable, and the other Entries as others.
-const HoldingOf = `LATERAL (
-	SELECT coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours), '{}') AS held,
-	       coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours AND is_grantable), '{}') AS grantable,
-	       json_agg(json_build_object('grantor', pg_get_userbyid(grantor), 'privilege', privilege_type, 'grantable', is_grantable)) FILTER (WHERE NOT ours) AS others
-	FROM aclexplode(nullif(acl, '{}')), LATERAL (SELECT grantor = owner OR pg_get_userbyid(grantor) = current_user AS ours) whose
+// holding aggregates entries of the column acl: the Holding that the column owner or
+// the admin gave as held and grantable, and the other Entries as others.
+const holding = `coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours), '{}') AS held,
+	coalesce(array_agg(DISTINCT privilege_type) FILTER (WHERE ours AND is_grantable), '{}') AS grantable,
+	json_agg(json_build_object('grantor', pg_get_userbyid(grantor), 'privilege', privilege_type, 'grantable', is_grantable)) FILTER (WHERE NOT ours) AS others
+	FROM aclexplode(nullif(acl, '{}')), LATERAL (SELECT grantor = owner OR pg_get_userbyid(grantor) = current_user AS ours) whose`
+
+// HoldingOf joins held, grantable and others for the role named $1, from the columns acl and owner.
+const HoldingOf = `LATERAL (SELECT ` + holding + `
 	WHERE grantee = CASE WHEN $1 = 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = $1) END) holding`
+
+// Holders is a JSON object that has the same for every role in the list, by its name.
+const Holders = `(SELECT json_object_agg(CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END, holding)
+	FROM (SELECT grantee, ` + holding + ` GROUP BY grantee) holding)`
 
 // ByGrantor is what each third role has given.
 func ByGrantor(entries []Entry) map[string]Holding {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
@@ -40,15 +41,15 @@ func SplitList(parameter, value string) []string {
 	return items
 }
 
-// Normalize lowers the keys, as parameter names ignore case.
-func (s *Settings) Normalize() error {
+// Normalize lowers the keys, as parameter names ignore case. Its error names the field.
+func (s *Settings) Normalize(field string) error {
 	if *s == nil {
 		return nil
 	}
 	lower := Settings{}
 	for _, name := range s.Names() {
 		if _, twice := lower[strings.ToLower(name)]; twice {
-			return kind.Invalid("settings", "%q is listed twice, in different case", name)
+			return kind.Invalid(field, "%q is listed twice, in different case", name)
 		}
 		lower[strings.ToLower(name)] = (*s)[name]
 	}
@@ -89,6 +90,23 @@ func (s Settings) Managed(want Settings, earlier []string) (got Settings, leftov
 		}
 	}
 	return got, leftover
+}
+
+// Read applies Managed to an object's field settings, which of picks.
+// A resource that only observes reports all that is stored.
+func Read[T object.Object, F any](want object.Want[T], got *object.Got[T, F], stored Settings, of func(T) Settings) Settings {
+	var earlier []string
+	for _, spec := range want.Earlier {
+		earlier = append(earlier, of(spec).Names()...)
+	}
+	managed, leftover := stored.Managed(of(want.Object), earlier)
+	if leftover {
+		got.Differs("settings")
+	}
+	if want.Observes {
+		got.Reports("settings", kind.Encode(stored))
+	}
+	return managed
 }
 
 // Statements turn got into s. Alter is like `ALTER ROLE "name"`.
