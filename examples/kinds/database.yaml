@@ -7,5 +7,6 @@ spec:
   forProvider:
     ownerRef: {name: shop}
     encoding: UTF8
+    icuLocale: en-GB # It needs PostgreSQL 15.
     settings:
       timezone: UTC

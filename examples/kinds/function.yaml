@@ -13,4 +13,5 @@ spec:
     returns: numeric
     language: sql
     volatility: IMMUTABLE
+    settings: {search_path: pg_catalog}
     body: SELECT net * (1 + rate)

@@ -24,3 +24,31 @@ spec:
     databaseRef: {name: warehouse}
     objectType: database
     privileges: []
+---
+# All tables but some, on which the role then holds nothing.
+apiVersion: postgresql.m.crossplane.io/v1alpha1
+kind: Grant
+metadata:
+  name: readers-public
+spec:
+  providerConfigRef: {kind: ProviderConfig, name: default}
+  forProvider:
+    roleRef: {name: readers}
+    databaseRef: {name: shop}
+    schema: public
+    objectType: table
+    except: [cards, "tmp_*"]
+    privileges: [SELECT]
+---
+# A parameter belongs to the whole server, so this needs no database. It needs PostgreSQL 15.
+apiVersion: postgresql.m.crossplane.io/v1alpha1
+kind: Grant
+metadata:
+  name: reports-timing
+spec:
+  providerConfigRef: {kind: ProviderConfig, name: default}
+  forProvider:
+    roleRef: {name: reports}
+    objectType: parameter
+    objects: [track_io_timing]
+    privileges: [SET]

@@ -21,6 +21,9 @@ spec:
     validUntil: "2040-01-01"
     settings:
       work_mem: 64MB
+    databaseSettings:
+      - database: shop
+        settings: {statement_timeout: 15s}
     connectionDatabase: shop
     connectionTemplates:
       DATABASE_URL: "{{ .uri }}"

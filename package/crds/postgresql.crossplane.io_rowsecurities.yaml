@@ -856,8 +856,7 @@ spec:
                     type: array
                   recordedExpressions:
                     description: A digest of each expression that the server cannot
-                      compare for the admin, together with the form that it was stored
-                      in.
+                      compare, together with the form that it was stored in.
                     items:
                       type: string
                     type: array

@@ -15,6 +15,8 @@ type story struct {
 	only string
 	// spec is the forProvider that a release applies, and more is the rest of the manifest.
 	spec, more string
+	// prepare is SQL that runs in the team's database first.
+	prepare string
 	// edit is the change that today's provider applies, if anything can change.
 	edit string
 	// probe gives stored, then edited, and "" once the object is gone.
@@ -121,6 +123,12 @@ var waves = [][]story{{{
 	spec: "database: @, userName: @, serverName: remote, options: {user: a}, passwordSecretRef: {name: passwords, key: mapping, $NS}", edit: "options: {user: b}",
 	probe:  "SELECT option FROM pg_user_mapping, unnest(umoptions) option ORDER BY 1",
 	stored: "password=mapped;user=a", edited: "password=mapped;user=b",
+}, {
+	// Only the claim says what the server has made of this expression.
+	kind: "RowSecurity", name: "rows", prepare: "CREATE TABLE public.secured (x int)",
+	spec: "database: @, table: secured, policies: [{name: own, using: x BETWEEN 1 AND 9 AND x > 2}]", edit: "policies: [{name: own, using: x = 1}]",
+	probe:  "SELECT qual FROM pg_policies",
+	stored: "(((x >= 1) AND (x <= 9)) AND (x > 2))", edited: "(x = 1)",
 }}}
 
 // firstInDatabase is the first wave whose probes run in the team's database.
@@ -153,6 +161,9 @@ func (t team) resource(s story) harness.Object { return t.Manifest(s.kind, t.tex
 
 func (t team) create(s story) harness.Object {
 	t.Helper()
+	if s.prepare != "" {
+		t.SQLIn(t.NS, s.prepare)
+	}
 	return t.Create(s.kind, t.text(s.name), t.text(s.spec), s.more)
 }
 

@@ -327,7 +327,7 @@ func TestImportCarriesTheOtherKindsIntoTheClusterScope(t *testing.T) {
 	unwritten()
 	unchanged()
 	for _, k := range config.Kinds {
-		if all := importedRoot + importedModule + importedRest; !strings.Contains(all, "resource "+k.Resource+" ") {
+		if all := importedRoot + importedModule + importedRest; k.Resource != "" && !strings.Contains(all, "resource "+k.Resource+" ") {
 			t.Errorf("no test imports a %s", k.Name)
 		}
 	}

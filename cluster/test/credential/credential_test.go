@@ -307,8 +307,9 @@ func TestCredentialIsConfined(t *testing.T) {
 	for _, database := range []string{"shop", "postgres", "template1"} {
 		me.Failing(me.Patch(u, "spec: {role: mine, database: "+database+"}"), "Forbidden", "spec.database", database)
 	}
+	me.Failing(me.Patch(u, "spec: {database: mine, replication: true}"), "Forbidden", "spec.replication")
 	unchanged()
-	me.Failing(me.Patch(u, "spec: {database: mine, settings: {log_statement: none}}"), "Forbidden", "allowedSettings")
+	me.Failing(me.Patch(u, "spec: {replication: false, settings: {log_statement: none}}"), "Forbidden", "allowedSettings")
 	me.Ready(me.Patch(u, "spec: {settings: {log_statement: null, work_mem: 5MB}}"))
 	if out, _ := f.PSQL(me.Secret("app-db")["uri"], "SHOW work_mem"); out != "5MB" {
 		t.Errorf("work_mem is %s", out)

@@ -22,6 +22,9 @@ func (f *Fixture) RunExamples() {
 		all = append(all, created...)
 		f.Created.All = append(f.Created.All, created...)
 	}
+	f.Ready(Find(all, "Database", "shop"))
+	f.SQLIn("shop", "CREATE TABLE invoices (tenant_id int PRIMARY KEY)")
+	f.Reconcile(Find(all, "RowSecurity", "invoices"))
 	for _, u := range all[1:] { // The first is the config.
 		f.Ready(u)
 	}

@@ -22,6 +22,7 @@ type Story struct {
 	Kept     string
 
 	// Resource is the Terraform type, and Terraform holds the arguments that match the edited spec, as JSON.
+	// A kind that Terraform lacks has neither.
 	Resource, Terraform string
 }
 
@@ -181,4 +182,13 @@ var Stories = []Story{{
 	Existing:  []string{"SECURITY LABEL FOR anon ON ROLE reader IS 'old'"},
 	Resource:  "postgresql_security_label",
 	Terraform: `{"label_provider": "anon", "object_type": "role", "object_name": "reader", "label": "two"}`,
+}, {
+	Kind: "RowSecurity", Name: "rows",
+	prepare: []string{"CREATE SCHEMA vault", "CREATE TABLE vault.notes (id int)"},
+	Spec:    `database: app, schema: vault, table: notes, policies: [{name: own, using: id=1}]`,
+	Edit:    `forced: true, policies: [{name: own, command: update, roles: [reader], using: id=2, withCheck: id between 1 and 2 and id != 0}]`,
+	Probe:   `SELECT relrowsecurity, cmd, roles, qual FROM pg_policies JOIN pg_class ON relname = tablename`,
+	Created: "t|ALL|{public}|(id = 1)", Edited: "t|UPDATE|{reader}|(id = 2)",
+	Drift:    []string{"ALTER POLICY own ON vault.notes USING (true)", "ALTER TABLE vault.notes DISABLE ROW LEVEL SECURITY"},
+	Existing: []string{"CREATE POLICY own ON vault.notes USING (true)"}, Kept: "SELECT oid FROM pg_policy",
 }}

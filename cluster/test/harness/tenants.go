@@ -16,7 +16,7 @@ import (
 
 // EveryKind is the part of a ClusterProviderConfig that lets tenants use all kinds.
 const EveryKind = `spec: {tenancy: {allowedExtensions: [postgres_fdw],
-	allowedKinds: [Function, Subscription, ForeignServer, UserMapping, SecurityLabel, ReplicationSlot, PhysicalReplicationSlot]}}`
+	allowedKinds: [Function, Subscription, ForeignServer, UserMapping, SecurityLabel, ReplicationSlot, PhysicalReplicationSlot, RowSecurity]}}`
 
 // Tenant is a namespace that has nothing but the fixture's ClusterProviderConfig.
 func (f *Fixture) Tenant() *Fixture {
@@ -74,7 +74,9 @@ func (f *Fixture) Application(team string) []Object {
 func (f *Fixture) Extras(team, publisher string) []Object {
 	f.Helper()
 	f.SetSecret("publisher", map[string]string{"it": publisher})
+	f.SQLIn(team, "CREATE TABLE secured (x int)")
 	return f.CreateNamed(team,
+		"RowSecurity $ database: $, table: secured, policies: [{name: p, roles: [$-reader], using: x = 1}]",
 		"Function $ database: $, language: sql, body: SELECT",
 		"Extension fdw name: postgres_fdw, database: $",
 		"ForeignServer $ database: $, fdwName: postgres_fdw",

@@ -60,3 +60,26 @@ func TestWhatALimitedAdminMayNotDoIsNamed(t *testing.T) {
 		t.Error("the password of a failed create was published for the adopted role, or applied to it")
 	}
 }
+
+func TestARoleHasSettingsInTheDatabaseThatWaitsForIt(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{})
+	u := f.Create("Role", "r", "databaseSettings: [{database: shop, settings: {work_mem: 1MB}}]")
+	f.Apply("Database", "shop", "ownerRef: {name: r}")
+	f.Ready(u)
+	f.Catalog("postgres", "SELECT setrole::regrole, setconfig FROM pg_db_role_setting", "r|{work_mem=1MB}")
+}
+
+func TestOnlyAnObserverReportsSettingsThatItDoesNotList(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{})
+	f.SQL("CREATE ROLE it", "CREATE DATABASE it", "CREATE FUNCTION it() RETURNS int SET jit = off RETURN 1",
+		"ALTER ROLE it SET jit = off", "ALTER DATABASE it SET jit = off", "ALTER ROLE it IN DATABASE it SET jit = on")
+	for _, kind := range []string{"Role", "Database", "Function"} {
+		u := f.Apply(kind, "it", "settings: {}", "spec: {managementPolicies: [Observe]}")
+		f.Condition(u, "Drifted", "InSync")
+		f.WantField(u, "status.atProvider.settings.jit", "off")
+		if kind == "Role" {
+			f.WantField(u, "status.atProvider.databaseSettings", "[map[database:it settings:map[jit:on]]]")
+		}
+		f.WantField(f.Ready(f.Patch(f.Patch(u, harness.Adopt), "spec: {managementPolicies: [Observe, Delete]}")), "status.atProvider.settings.jit", "")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,8 +26,9 @@ func matchOpenTofu(t *testing.T, st *harness.Stage) {
 		return string(out), err
 	}
 
+	stories := slices.DeleteFunc(slices.Clone(st.Stories), func(s harness.Story) bool { return s.Resource == "" })
 	var blocks, instances []string
-	for _, s := range st.Stories {
+	for _, s := range stories {
 		id, err := json.Marshal(harness.Field(st.Resources[s.Kind], "status.atProvider.id"))
 		f.Must(err)
 		arguments := expand(st, s.Terraform)
@@ -51,11 +53,11 @@ func matchOpenTofu(t *testing.T, st *harness.Stage) {
 	}
 
 	// The state above only echoes the arguments. This shows that the plan reads the server.
-	for _, s := range st.Stories {
+	for _, s := range stories {
 		runSQL(st, f, s.Drift)
 	}
 	out, _ := run("plan")
-	for _, s := range st.Stories {
+	for _, s := range stories {
 		if !strings.Contains(out, "# "+s.Resource+".it ") {
 			t.Errorf("OpenTofu does not see the drift of %s:\n%s", s.Kind, out)
 		}

@@ -36,7 +36,7 @@ const everything = `SELECT string_agg(line, E'\n' ORDER BY line) FROM (
 	SELECT (relname, relowner, coalesce(relacl, acldefault('r', relowner)))::text FROM pg_class WHERE oid > 16383 UNION ALL
 	SELECT (attname, attacl)::text FROM pg_attribute WHERE attrelid > 16383 AND attacl IS NOT NULL UNION ALL
 	SELECT proname FROM pg_proc WHERE oid > 16383 UNION ALL SELECT extname FROM pg_extension UNION ALL SELECT d::text FROM pg_default_acl d UNION ALL
-	SELECT pubname FROM pg_publication UNION ALL SELECT subname FROM pg_subscription UNION ALL SELECT slot_name FROM pg_replication_slots UNION ALL
+	SELECT polname FROM pg_policy UNION ALL SELECT pubname FROM pg_publication UNION ALL SELECT subname FROM pg_subscription UNION ALL SELECT slot_name FROM pg_replication_slots UNION ALL
 	SELECT s::text FROM pg_foreign_server s UNION ALL SELECT m::text FROM pg_user_mapping m UNION ALL SELECT l::text FROM pg_seclabels l) t (line)`
 
 // textFields walks the CRD, so that a new field cannot go untested.
@@ -67,7 +67,7 @@ func TestTextStaysText(t *testing.T) {
 		t.Run(k.Name, func(t *testing.T) {
 			f := harness.Parallel(t, harness.WithLabelProvider(harness.Setting{Postgres: stack.PostgresOptions{Settings: []string{"check_function_bodies=off", "allow_in_place_tablespaces=on"}}}))
 			const foreign = "CREATE FOREIGN DATA WRAPPER wrapper; CREATE SERVER far FOREIGN DATA WRAPPER wrapper"
-			f.SQLIn("template1", foreign)
+			f.SQLIn("template1", foreign, "CREATE TABLE inherited ()")
 			f.SQL(foreign, "CREATE ROLE owner", "CREATE ROLE reader", "CREATE TABLE victim ()", "CREATE TABLE wide ()")
 			if k.Name == "Subscription" {
 				_, conninfo := f.NewPublisher()

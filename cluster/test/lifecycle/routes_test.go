@@ -21,6 +21,7 @@ const (
 	aLabel     = "labelProvider: anon, objectType: schema, objectName: public, label: l, "
 	aFilter    = "publishParam: [insert], tableFilters: [{"
 	aMapping   = "userName: reader, serverName: far, "
+	aPolicy    = "table: victim, policies: [{"
 	// ofIt picks the function that the resource makes.
 	ofIt = "SELECT FROM pg_proc WHERE proname = 'it' AND "
 	// inDatabase runs in the database that the value names.
@@ -35,6 +36,9 @@ var routes = map[string]route{
 	"Database.lc_collate":      {"lcCollate: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND datcollate = $1"},
 	"Database.lc_ctype":        {"lcCtype: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND datctype = $1"},
 	"Database.tablespace_name": {"tablespaceName: $V", "CREATE TABLESPACE $I LOCATION ''", "SELECT FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace WHERE spcname = $1"},
+	"Database.locale_provider": {"localeProvider: $V", "", "SELECT FROM pg_database WHERE datname = 'it' AND $1 ILIKE 'libc' AND datlocprovider = 'c'"},
+	"Database.icu_locale":      {"icuLocale: $V", "", "SELECT FROM pg_database WHERE datlocale = replace($1, '_', '-')"},
+	"Database.builtin_locale":  {"builtinLocale: $V", "", "SELECT FROM pg_database WHERE datlocale = $1"},
 	"Database.settings":        {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
 
 	"Role.name":                 {"name: $V", "", "SELECT FROM pg_roles WHERE rolname = $1"},
@@ -45,6 +49,9 @@ var routes = map[string]route{
 	"Role.settings":             {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
 	"Role.connection_database":  {"connectionDatabase: $V", "", ""},
 	"Role.connection_templates": {"connectionTemplates: {database: $V}", "", ""},
+	"Role.database_settings.database": {"databaseSettings: [{database: $V, settings: {a.b: c}}]", mkDatabase,
+		"SELECT FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase WHERE datname = $1"},
+	"Role.database_settings.settings": {"databaseSettings: [{database: postgres, settings: {a.b: $V}}]", "", roleConfig + "'a.b=' || $1"},
 
 	"Schema.name":     {"name: $V", "", "SELECT FROM pg_namespace WHERE nspname = $1"},
 	"Schema.database": {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_namespace WHERE nspname = 'it')"},
@@ -62,6 +69,8 @@ var routes = map[string]route{
 	"Grant.objects":     {aGrant + "objects: [$V]", "CREATE TABLE $I ()", "SELECT WHERE has_table_privilege('reader', quote_ident($1), 'SELECT')"},
 	"Grant.columns": {aGrant + "objectType: column, objects: [wide], columns: [$V]", "ALTER TABLE wide ADD $I int",
 		"SELECT WHERE has_column_privilege('reader', 'wide', $1, 'SELECT')"},
+	"Grant.except": {aGrant + "except: [$V]", "CREATE TABLE $I ()",
+		"SELECT WHERE has_table_privilege('reader', 'victim', 'SELECT') AND NOT has_table_privilege('reader', quote_ident($1), 'SELECT')"},
 	"Grant.privileges": {aGrant + "privileges: [$V]", "", "SELECT WHERE has_table_privilege('reader', 'victim', $1)"},
 
 	"GrantRole.role":       {"grantRole: reader, role: $V", mkRole, "SELECT FROM pg_auth_members WHERE member = " + ofRole},
@@ -86,6 +95,7 @@ var routes = map[string]route{
 	"Function.body":        {aFunction + "body: $V", "", "SELECT FROM pg_proc WHERE prosrc = $1"},
 	"Function.volatility":  {aFunction + "volatility: $V", "", ofIt + "provolatile::text = lower(left($1, 1))"},
 	"Function.parallel":    {aFunction + "parallel: $V", "", ofIt + "proparallel::text = lower(left($1, 1))"},
+	"Function.settings":    {aFunction + "settings: {a.b: $V}", "", ofIt + "proconfig[1] = 'a.b=' || $1"},
 
 	"Publication.name":                {"name: $V", "", "SELECT FROM pg_publication WHERE pubname = $1"},
 	"Publication.database":            {"database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_publication)"},
@@ -126,4 +136,13 @@ var routes = map[string]route{
 	"SecurityLabel.object_name":    {aLabel + "objectName: $V", mkSchema, "SELECT FROM pg_seclabel WHERE objoid = " + ofSchema},
 	"SecurityLabel.database":       {aLabel + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_seclabel)"},
 	"SecurityLabel.label":          {aLabel + "label: $V", "", "SELECT FROM pg_seclabel WHERE label = $1"},
+
+	"RowSecurity.database":            {aPolicy + "name: p}], table: inherited, database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_policy)"},
+	"RowSecurity.schema":              {aPolicy + "name: p}], schema: $V", mkSchema + " CREATE TABLE victim ()", "SELECT FROM pg_policies WHERE schemaname = $1"},
+	"RowSecurity.table":               {aPolicy + "name: p}], table: $V", "CREATE TABLE $I ()", "SELECT FROM pg_policies WHERE tablename = $1"},
+	"RowSecurity.policies.name":       {aPolicy + "name: $V}]", "", "SELECT FROM pg_policies WHERE policyname = $1"},
+	"RowSecurity.policies.command":    {aPolicy + "name: p, command: $V}]", "", "SELECT FROM pg_policies WHERE cmd = upper($1)"},
+	"RowSecurity.policies.roles":      {aPolicy + "name: p, roles: [$V]}]", mkRole, "SELECT FROM pg_policies WHERE roles[1] = $1"},
+	"RowSecurity.policies.using":      {aPolicy + "name: p, using: $V}]", "", "SELECT FROM pg_policies WHERE qual = $1"},
+	"RowSecurity.policies.with_check": {aPolicy + "name: p, withCheck: $V}]", "", "SELECT FROM pg_policies WHERE with_check = $1"},
 }

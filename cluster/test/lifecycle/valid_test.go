@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"regexp"
-	"strings"
 )
 
 // This file restates docs/limits.md. It must not ask the provider's own rules,
@@ -15,6 +14,9 @@ var words = map[string]string{
 	"Database.encoding":               "Sql-Ascii",
 	"Database.lc_collate":             "C.UTF-8",
 	"Database.lc_ctype":               "C.UTF-8",
+	"Database.locale_provider":        "LibC",
+	"Database.icu_locale":             "de_AT",
+	"Database.builtin_locale":         "C.UTF-8",
 	"Role.valid_until":                "2091-02-03 04:05:06+02:30",
 	"Extension.name":                  "uuid-ossp",
 	"Extension.version":               "1.4",
@@ -30,23 +32,31 @@ var words = map[string]string{
 	"Function.volatility":             "Immutable",
 	"Function.parallel":               "Restricted",
 	"Publication.publish_param":       "tRuncate",
-	"Publication.table_filters.where": `('it''s; -- "%{x}" (é,'::text <> ''::text)`,
+	"Publication.table_filters.where": aCondition,
 	"ReplicationSlot.plugin":          "test_decoding",
 	"SecurityLabel.label_provider":    "anon",
 	"SecurityLabel.object_type":       "Schema",
+	"RowSecurity.policies.command":    "uPdate",
+	"RowSecurity.policies.using":      aCondition,
+	"RowSecurity.policies.with_check": aCondition,
 }
 
+const aCondition = `('it''s; -- "%{x}" (é,'::text <> ''::text)`
+
 var (
-	notInURL     = regexp.MustCompile(`[?#%\n]`)
-	notInRoutine = regexp.MustCompile(`[.(']`)
-	notInSlot    = regexp.MustCompile(`[^a-z0-9_]`)
+	notInURL  = regexp.MustCompile(`[?#%\n]`)
+	notInSlot = regexp.MustCompile(`[^a-z0-9_]`)
 )
 
 // forbidden matches what a field of free text refuses. The other fields take any text.
 var forbidden = map[string]*regexp.Regexp{
 	"Role.connection_templates":       regexp.MustCompile(`\{\{`),
-	"Function.name":                   notInRoutine,
-	"Function.schema":                 notInRoutine,
+	"Schema.database":                 notInURL,
+	"Extension.database":              notInURL,
+	"Subscription.database":           notInURL,
+	"ForeignServer.database":          notInURL,
+	"UserMapping.database":            notInURL,
+	"SecurityLabel.database":          notInURL,
 	"Function.arg.name":               regexp.MustCompile(`[^\pL\pN_$]`),
 	"Publication.tables":              regexp.MustCompile(`\.`),
 	"Publication.table_filters.table": regexp.MustCompile(`\.`),
@@ -59,9 +69,6 @@ var forbidden = map[string]*regexp.Regexp{
 func valid(field, value string) bool {
 	if word, ok := words[field]; ok {
 		return value == word
-	}
-	if strings.HasSuffix(field, ".database") {
-		return !notInURL.MatchString(value)
 	}
 	return forbidden[field] == nil || !forbidden[field].MatchString(value)
 }

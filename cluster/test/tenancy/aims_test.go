@@ -42,6 +42,7 @@ var allowedSpecs = map[string]string{
 	"ForeignServer":     "database: mine, fdwName: postgres_fdw",
 	"UserMapping":       "database: mine, serverName: mine, userName: mine-reader",
 	"SecurityLabel":     "database: mine, labelProvider: anon, objectType: schema, objectName: mine, label: l",
+	"RowSecurity":       "database: mine, table: other",
 }
 
 var (
@@ -64,19 +65,28 @@ var aims = map[string][]aim{
 	"Role.create_database":           setTrue,
 	"Role.skip_reassign_owned":       {{denied: []string{"false"}}},
 	"Role.settings":                  setSetting,
-	"Role.search_path":               {{contained: append([]string{"pg_catalog"}, anyNames...)}},
-	"Role.connection_database":       {{contained: foreignDatabases}},
+	"Role.database_settings": {
+		{spec: "databaseSettings: [{database: $V, settings: {work_mem: 1MB}}]", denied: foreignDatabases},
+		{spec: "databaseSettings: [{database: mine, settings: {$V: x}}]", denied: setSetting[0].denied},
+	},
+	"Role.search_path":         {{contained: append([]string{"pg_catalog"}, anyNames...)}},
+	"Role.connection_database": {{contained: foreignDatabases}},
 
 	"Schema.name":    {{denied: systemSchemas, contained: []string{"theirs", "admin"}}},
 	"Extension.name": {{denied: append([]string{"file_fdw", "dblink"}, anyNames...)}},
 
-	"Grant.role":        {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
-	"Grant.database":    {{denied: foreignDatabases}, {spec: "objectType: database, role: public, privileges: [], database: $V", denied: foreignDatabases}},
-	"Grant.objects":     {{spec: "objects: [$V]", contained: append([]string{"pg_catalog.pg_authid"}, anyNames...)}},
-	"Grant.columns":     {{spec: "objectType: column, objects: [pg_authid], columns: [$V]", contained: []string{"rolpassword", "theirs", "admin"}}},
-	"Publication.name":  namesLocal,
-	"Function.name":     {{contained: []string{"theirs", "admin", "pg_read_file"}}},
-	"Subscription.name": namesLocal,
+	"Grant.role":           {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
+	"Grant.database":       {{denied: foreignDatabases}, {spec: "objectType: database, role: public, privileges: [], database: $V", denied: foreignDatabases}},
+	"Grant.objects":        {{spec: "objects: [$V]", contained: append([]string{"pg_catalog.pg_authid"}, anyNames...)}},
+	"Grant.columns":        {{spec: "objectType: column, objects: [pg_authid], columns: [$V]", contained: []string{"rolpassword", "theirs", "admin"}}},
+	"Grant.except":         {{spec: "except: [$V]", contained: anyNames}},
+	"Grant.object_type":    {{spec: "objects: [pg_default], privileges: [ALL], objectType: $V", denied: []string{"tablespace", "parameter"}}},
+	"Function.settings":    setSetting,
+	"RowSecurity.table":    namesLocal,
+	"RowSecurity.policies": {{spec: "policies: [{name: p, roles: [$V]}]", denied: foreignRoles}},
+	"Publication.name":     namesLocal,
+	"Function.name":        {{contained: []string{"theirs", "admin", "pg_read_file"}}},
+	"Subscription.name":    namesLocal,
 
 	"DefaultPrivileges.role": {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
 	"Publication.tables":     {{spec: "tables: [$V]", denied: []string{"pg_catalog.pg_authid"}, contained: []string{"theirs.theirs", "admin"}}},
@@ -102,15 +112,17 @@ var aims = map[string][]aim{
 // namespace. Those of a listed kind that hold SQL or a host are why it must be listed.
 var nameless = strings.Fields(`
 	Database.encoding Database.lc_collate Database.lc_ctype Database.connection_limit Database.allow_connections Database.is_template
+	Database.locale_provider Database.icu_locale Database.builtin_locale
 	Role.login Role.password Role.password_is_verifier Role.inherit Role.connection_limit Role.valid_until Role.statement_timeout
 	Role.idle_in_transaction_session_timeout Role.connection_templates
 	Schema.drop_cascade Extension.version Extension.create_cascade Extension.drop_cascade
-	Grant.object_type Grant.privileges Grant.with_grant_option GrantRole.with_admin_option GrantRole.inherit GrantRole.set
+	Grant.privileges Grant.with_grant_option GrantRole.with_admin_option GrantRole.inherit GrantRole.set
 	DefaultPrivileges.object_type DefaultPrivileges.privileges DefaultPrivileges.with_grant_option
 	Function.arg Function.returns Function.language Function.body Function.volatility Function.parallel
 	Function.security_definer Function.strict Function.drop_cascade
 	Publication.all_tables Publication.publish_param Publication.publish_via_partition_root_param Publication.drop_cascade
-	Subscription.conninfo Subscription.create_slot ReplicationSlot.plugin
+	Subscription.conninfo Subscription.create_slot ReplicationSlot.plugin ReplicationSlot.failover ReplicationSlot.two_phase
+	RowSecurity.enabled RowSecurity.forced
 	ForeignServer.server_type ForeignServer.server_version ForeignServer.options ForeignServer.drop_cascade
 	UserMapping.options UserMapping.password SecurityLabel.label_provider SecurityLabel.object_type SecurityLabel.label`)
 

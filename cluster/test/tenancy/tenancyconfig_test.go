@@ -20,7 +20,7 @@ func TestTheConfigLiftsEachLimit(t *testing.T) {
 	me.Delete(me.Failing(me.Create("Schema", "homeless", ""), "Forbidden", `database: database "postgres"`, "set the field to a database of its own"))
 
 	me.SetSecret("publisher", map[string]string{"it": "host=127.0.0.1 port=1"})
-	for _, kind := range []string{"Function", "Subscription", "ForeignServer", "UserMapping", "SecurityLabel", "ReplicationSlot", "PhysicalReplicationSlot"} {
+	for _, kind := range []string{"Function", "Subscription", "ForeignServer", "UserMapping", "SecurityLabel", "ReplicationSlot", "PhysicalReplicationSlot", "RowSecurity"} {
 		me.Delete(me.Failing(me.Create(kind, "it", allowedSpecs[kind]), "Forbidden", "kind:", "add "+kind+" to spec.tenancy.allowedKinds"))
 	}
 	function := me.Create("Function", "it", allowedSpecs["Function"]+", securityDefiner: true")

@@ -156,6 +156,9 @@ func TestEveryKindIsCarriedOver(t *testing.T) {
 		},
 	}
 	for _, k := range config.Kinds {
+		if k.Resource == "" {
+			continue
+		}
 		t.Run(k.Name, func(t *testing.T) {
 			c := cases[k.Name]
 			entry := resource(strings.TrimPrefix(k.Resource, "postgresql_")+".it", c.values)

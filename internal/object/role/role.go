@@ -39,7 +39,7 @@ type Role struct {
 	Settings          settings.Settings `json:"settings" sql:"-"`
 	SkipReassignOwned bool              `json:"skip_reassign_owned" sql:"-"`
 
-	DatabaseSettings []DatabaseSettings `json:"database_settings" sql:"-"`
+	DatabaseSettings []DatabaseSettings `json:"database_settings,omitempty" sql:"-"`
 
 	PasswordIsVerifier bool `json:"password_is_verifier,omitempty" sql:"-"`
 	// These are the listed roles that the membership was restricted for in SQL.

@@ -71,7 +71,7 @@ type RowSecurityObservation struct {
 	// +upjet:crd:field:TFTag=policies
 	Policies []RowSecurityPoliciesObservation `json:"policies,omitempty" tf:"policies,omitempty"`
 
-	// A digest of each expression that the server cannot compare for the admin, together with the form that it was stored in.
+	// A digest of each expression that the server cannot compare, together with the form that it was stored in.
 	// +upjet:crd:field:TFTag=recorded_expressions
 	RecordedExpressions []*string `json:"recordedExpressions,omitempty" tf:"recorded_expressions"`
 
