@@ -90,7 +90,8 @@ func require(spec *props, f kind.Field) {
 			ways = append(ways, fmt.Sprintf("self.?%s.?%s.hasValue()", block, field))
 		}
 		if c := f.Unless; c != nil {
-			ways = append(ways, fmt.Sprintf("self.?%s.?%s.orValue('').matches(%q)", block, kind.JSONName(c.Field), c.Pattern))
+			// After orValue, the API server would price the match for text of any length.
+			ways = append(ways, fmt.Sprintf("self.?%[1]s.?%[2]s.hasValue() && self.%[1]s.%[2]s.matches(%[3]q)", block, kind.JSONName(c.Field), c.Pattern))
 		}
 	}
 	rule(spec, strings.Join(ways, " || "), "spec.forProvider."+isRequired(f))

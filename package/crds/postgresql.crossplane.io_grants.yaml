@@ -905,9 +905,11 @@ spec:
             - message: spec.forProvider.database is required, or a reference or selector
                 for it
               rule: self.?forProvider.?database.hasValue() || self.?forProvider.?databaseRef.hasValue()
-                || self.?forProvider.?databaseSelector.hasValue() || self.?forProvider.?objectType.orValue('').matches("^(?i)(tablespace|parameter)s?$")
+                || self.?forProvider.?databaseSelector.hasValue() || self.?forProvider.?objectType.hasValue()
+                && self.forProvider.objectType.matches("^(?i)(tablespace|parameter)s?$")
                 || self.?initProvider.?database.hasValue() || self.?initProvider.?databaseRef.hasValue()
-                || self.?initProvider.?databaseSelector.hasValue() || self.?initProvider.?objectType.orValue('').matches("^(?i)(tablespace|parameter)s?$")
+                || self.?initProvider.?databaseSelector.hasValue() || self.?initProvider.?objectType.hasValue()
+                && self.initProvider.objectType.matches("^(?i)(tablespace|parameter)s?$")
             - message: spec.forProvider.objectType is required
               rule: self.?forProvider.?objectType.hasValue() || self.?initProvider.?objectType.hasValue()
             - message: spec.forProvider.privileges is required
