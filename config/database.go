@@ -5,7 +5,11 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 )
 
-var localeName = &kind.Format{MaxBytes: 255}
+var (
+	localeName = &kind.Format{MaxBytes: 255}
+	// ICU takes nearly any text, and falls back to its root locale.
+	icuLocale = format(255, `^([A-Za-z]{1,8}([-_.][-\w.]*)?)?(@[-\w=;]+)?$`, "be a language tag, like de-DE")
+)
 
 // Database is postgresql_database. Its alter_object_ownership is left out: it
 // also hands over every other database of the old owner.
@@ -23,7 +27,7 @@ var Database = &kind.Kind{
 			Name: "locale_provider", Reach: kind.Harmless, Type: kind.String, Is: kind.Immutable, Format: oneOf(syntax.Libc, syntax.ICU, syntax.Builtin),
 			Doc: "What sorts and classifies text: libc, icu (PostgreSQL 15) or builtin (PostgreSQL 17). Defaults to what icuLocale or builtinLocale implies, then to the template's.",
 		},
-		{Name: "icu_locale", Reach: kind.Harmless, Type: kind.String, Is: kind.Immutable, Format: localeName, Doc: "Locale for the provider icu, as a language tag like de-DE or und-u-ks-level2. It needs PostgreSQL 15."},
+		{Name: "icu_locale", Reach: kind.Harmless, Type: kind.String, Is: kind.Immutable, Format: icuLocale, Doc: "Locale for the provider icu, as a language tag like de-DE or und-u-ks-level2. It needs PostgreSQL 15."},
 		{Name: "builtin_locale", Reach: kind.Harmless, Type: kind.String, Is: kind.Immutable, Format: localeName, Doc: "Locale for the provider builtin: C, C.UTF-8 or, from PostgreSQL 18, PG_UNICODE_FAST. It needs PostgreSQL 17."},
 		{Name: "tablespace_name", Reach: kind.Checked, Format: identifier, Doc: "Default tablespace. Changing it moves the data, and needs the database to have no connections."},
 		{Name: "connection_limit", Reach: kind.Harmless, Is: kind.Kept, Doc: "Most connections at once. Defaults to -1, for no limit."},

@@ -117,6 +117,8 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
+                    - message: must be a language tag, like de-DE
+                      rule: self == '' || self.matches("^([A-Za-z]{1,8}([-_.][-\\w.]*)?)?(@[-\\w=;]+)?$")
                   isTemplate:
                     description: Whether any role that may create databases can copy
                       this one. Defaults to false.
@@ -381,6 +383,8 @@ spec:
                     x-kubernetes-validations:
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
+                    - message: must be a language tag, like de-DE
+                      rule: self == '' || self.matches("^([A-Za-z]{1,8}([-_.][-\\w.]*)?)?(@[-\\w=;]+)?$")
                   isTemplate:
                     description: Whether any role that may create databases can copy
                       this one. Defaults to false.

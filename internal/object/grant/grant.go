@@ -60,6 +60,7 @@ var Definition = object.Definition[Grant, Facts]{
 	Watch:      watch,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Needs:      needs,
 	Explain:    explain,
 }
 

@@ -141,3 +141,21 @@ func explain(want Want, got Got, err error) error {
 	return fault.PermissionDenied.Errorf("%s had no effect; the admin needs the rights of the object's owner, role %s",
 		want.Object.statements(first)[0], postgres.Ident(first[0].Owner))
 }
+
+// needs is for parameters, which have no owner whose rights the admin could get.
+func needs(want Want, got Got) (all postgres.Needs) {
+	g := want.Object
+	if !g.on(syntax.OnParameter) || g.checkVersion(got.Server) != nil {
+		return nil
+	}
+	for _, name := range g.Objects {
+		for _, privilege := range g.SpelledOut(got.Server) {
+			all = append(all, postgres.Need{
+				Met: "has_parameter_privilege(" + postgres.Literal(name) + ", " + postgres.Literal(privilege+" WITH GRANT OPTION") + ")",
+				Otherwise: "the admin may not pass that privilege on; as a superuser, run GRANT " + privilege + " ON PARAMETER " + postgres.Ident(name) +
+					" TO " + postgres.Ident(got.Server.Admin) + " WITH GRANT OPTION",
+			})
+		}
+	}
+	return all
+}

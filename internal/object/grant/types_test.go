@@ -49,6 +49,17 @@ func TestGrantsThatTerraformLacksAreGivenWatchedAndTakenBack(t *testing.T) {
 	f.Resource("Grant", "g", "role: r, objectType: language, objects: [sql], privileges: [USAGE]").Failing(fault.InvalidInput, "database", "required")
 }
 
+func TestAnAdminPassesOnAParameterThatItWasGiven(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
+	const remedy, may = `GRANT SET ON PARAMETER "log_statement" TO "admin" WITH GRANT OPTION`, "SELECT has_parameter_privilege('r', 'log_statement', 'SET')"
+	u := f.Resource("Grant", "g", "role: r, objectType: parameter, objects: [log_statement], privileges: [SET]").Failing(fault.PermissionDenied, remedy)
+	f.SQL(remedy)
+	f.Settled(u.Ready())
+	f.Catalog("postgres", may, "t")
+	u.Delete()
+	f.Catalog("postgres", may, "f")
+}
+
 func TestExceptTakesAwayAndCoversPartitions(t *testing.T) {
 	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
 	f.SQLIn("app", "SET ROLE owner", "CREATE TABLE s.cards (x int) PARTITION BY LIST (x)", "CREATE TABLE s.old PARTITION OF s.cards FOR VALUES IN (1) PARTITION BY LIST (x)",

@@ -3,7 +3,10 @@ package rowsecurity_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
@@ -117,4 +120,31 @@ func TestAChangeNeverQueuesBehindALongTransaction(t *testing.T) {
 	}
 	u.Ready()
 	f.Catalog("app", switches, "t|f")
+}
+
+func TestAChangeGetsThroughOnATableThatIsNeverIdle(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{}).WithTables()
+	f.SQLIn("app", "INSERT INTO s.a VALUES (1)", "GRANT USAGE ON SCHEMA s TO r", "GRANT SELECT ON s.a TO r")
+	var stop atomic.Bool
+	var clients errgroup.Group
+	for i := range 3 {
+		conn := f.Connect("app")
+		_, err := conn.Exec(t.Context(), "SET ROLE r")
+		f.Must(err)
+		clients.Go(func() (err error) {
+			defer conn.Close(t.Context())
+			// It divides by zero if it meets row security without a policy.
+			for err == nil && !stop.Load() {
+				_, err = conn.Exec(t.Context(), fmt.Sprintf("SELECT 1 / count(*), pg_sleep(0.0%d) FROM s.a", i+1))
+			}
+			return err
+		})
+	}
+	u := f.Resource("RowSecurity", "", onA+"enabled: true")
+	for i := range 3 {
+		u.Edit(fmt.Sprintf("policies: [{name: p%d, using: x = 1}]", i)).Ready()
+	}
+	stop.Store(true)
+	f.Must(clients.Wait())
+	f.Catalog("app", policies, "p2|ALL|{public}|(x = 1)")
 }
