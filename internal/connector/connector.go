@@ -81,8 +81,10 @@ type Report struct {
 	// Drift then names the fields that differ.
 	ReadOnly bool
 	Drift    []string
-	// Gone is set when a deleted resource leaves nothing behind.
-	Gone bool
+	// Deletes is set if the policies let a deleted resource remove its object, and Gone once it leaves nothing behind.
+	Deletes, Gone bool
+	// Protection is nil if the pass could not tell.
+	Protection *Protection
 	// Warnings become events.
 	Warnings []Warning
 }
@@ -107,19 +109,30 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 	if !ok {
 		return nil, fmt.Errorf("%T is not a generated kind", mg)
 	}
-	e := &external{Connector: c, pass: pass, report: pass.Report(), mg: r, claim: ClaimOf(mg, c.Kind), may: permitted(mg)}
-	// The policy has no say where nothing could be written or deleted anyway.
-	if e.may.Any() {
-		p, err := c.Policy.For(ctx, pass.Waiter(), mg)
-		if err != nil && (!meta.WasDeleted(mg) || e.claim.held()) {
-			e.report.Err = err
-			return nil, err
-		}
-		e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes()}
+	e := c.begin(pass, r)
+	p, err := e.policy(ctx)
+	if err == nil {
+		e.report.Protection = new(protectionOf(mg, p))
+	} else if !meta.WasDeleted(mg) || e.claim.held() {
+		e.report.Err = err
+		return nil, err
 	}
+	e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes()}
 	pass.Waiter().On(watcher.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil
+}
+
+func (c *Connector) begin(pass Pass, mg Resource) *external {
+	return &external{Connector: c, pass: pass, report: pass.Report(), mg: mg, claim: ClaimOf(mg, c.Kind), may: permitted(mg)}
+}
+
+// policy is not read where nothing could be written or deleted anyway.
+func (e *external) policy(ctx context.Context) (policy.Policy, error) {
+	if !e.may.Any() {
+		return policy.Manage, nil
+	}
+	return e.Policy.For(ctx, e.pass.Waiter(), e.mg)
 }
 
 func permitted(mg xpresource.Managed) ownership.May {

@@ -13,41 +13,60 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
-// decide gathers the facts, and acts on the verdict. It leaves the claim ready to be saved.
-func (e *external) decide(ctx context.Context) (managed.ExternalObservation, error) {
-	var better *rival
+// judge gathers the facts, and returns the verdict with the rival that it may rest on.
+func (e *external) judge(ctx context.Context) (_ ownership.Verdict, better *rival, err error) {
 	if e.may.Any() {
-		var err error
 		if better, err = e.betterClaim(ctx, e.record()); err != nil {
-			return doNothing, err
+			return "", nil, err
 		}
 	}
-	verdict := ownership.Decide(ownership.Facts{
+	return ownership.Decide(ownership.Facts{
 		May: e.may, Claim: e.claim.state(), Rival: better.fact(),
 		Access: e.Kind.Access, Adopt: e.mg.GetAnnotations()[AnnotationAdopt] == "true",
 		Exists: e.seen.Got != nil, Blocked: e.blocked(), Irreplaceable: e.Kind.Irreplaceable && !e.agreed(),
 		Differs: len(e.seen.Changes) > 0 || e.Kind.Access && len(e.task.Earlier) > 0,
-	})
+	}), better, nil
+}
+
+// refusal is the error of a verdict that has one.
+func (e *external) refusal(verdict ownership.Verdict, better *rival) error {
+	switch verdict {
+	case ownership.Lost:
+		return converge.Lost(e.Kind)
+	case ownership.Conflict:
+		return better.conflict()
+	case ownership.AlreadyExists:
+		return converge.AlreadyExists(e.Kind)
+	case ownership.NotFound:
+		return fault.NotFound.Errorf("this %s is not on the server, and the resource's policy does not allow creating it", e.Kind.Name)
+	case ownership.Wait:
+		return e.seen.Blocked
+	default:
+		return nil
+	}
+}
+
+// decide acts on the verdict. It leaves the claim ready to be saved.
+func (e *external) decide(ctx context.Context) (managed.ExternalObservation, error) {
+	verdict, better, err := e.judge(ctx)
+	if err != nil {
+		return doNothing, err
+	}
 	if verdict != ownership.Conflict && e.may.Any() {
 		e.claim.Yields = ""
 	}
+	e.cause = e.findCause()
 
-	switch verdict {
-	case ownership.Lost:
+	switch refusal := e.refusal(verdict, better); verdict {
+	case ownership.Lost, ownership.AlreadyExists, ownership.NotFound:
 		e.unavailable(reasonUnavailable)
-		return doNothing, converge.Lost(e.Kind)
+		return doNothing, refusal
 	case ownership.Conflict:
 		e.unavailable(reasonUnavailable)
-		return doNothing, e.yield(ctx, better)
-	case ownership.AlreadyExists:
-		e.unavailable(reasonUnavailable)
-		return doNothing, converge.AlreadyExists(e.Kind)
-	case ownership.NotFound:
-		e.unavailable(reasonUnavailable)
-		return doNothing, fault.NotFound.Errorf("this %s is not on the server, and the resource's policy does not allow creating it", e.Kind.Name)
+		return doNothing, cmp.Or(e.yield(ctx, better), refusal)
 	case ownership.Wait:
 		e.warnIfVanished()
-		return doNothing, cmp.Or(e.reportPending(), e.seen.Blocked)
+		return doNothing, cmp.Or(e.reportPending(), refusal)
 	case ownership.Create:
 		e.warnIfVanished()
 		return doCreate, cmp.Or(e.reportPending(), e.claimCreate(ctx))
@@ -88,15 +107,19 @@ func (e *external) warnIfVanished() {
 // yield records, if both resources claim the object, to which one this has given way.
 func (e *external) yield(ctx context.Context, to *rival) error {
 	if !e.claim.overlaps(e.Kind, to.covers) {
-		return to.conflict()
+		return nil
 	}
 	e.claim.Yields = to.holder
-	return cmp.Or(e.save(ctx), to.conflict())
+	return e.save(ctx)
+}
+
+func (e *external) beginCreate() {
+	e.origin = Created
+	e.task.Created, e.task.Creating, e.task.Fresh = true, true, !e.claim.held() && !e.Kind.Access
 }
 
 func (e *external) claimCreate(ctx context.Context) error {
-	e.origin = Created
-	e.task.Created, e.task.Creating, e.task.Fresh = true, true, !e.claim.held() && !e.Kind.Access
+	e.beginCreate()
 	// Only now is it known that a password may be generated.
 	if err := e.loadSecret(ctx); err != nil {
 		return err

@@ -39,6 +39,8 @@ type external struct {
 	seen   converge.View
 
 	secret secretSource
+	// cause is why a write is needed.
+	cause cause
 }
 
 // What Observe can ask of the managed reconciler.
@@ -62,6 +64,7 @@ func (e *external) Observe(ctx context.Context, _ xpresource.Managed) (o managed
 		e.running(running)
 		return doNothing, nil
 	case meta.WasDeleted(e.mg):
+		e.cause, e.report.Deletes = byDeletion, true
 		o, err = e.observeDeleted(ctx, outcome)
 	default:
 		o, err = e.observe(ctx, outcome)
@@ -74,7 +77,10 @@ func (e *external) observe(ctx context.Context, outcome *Outcome) (next managed.
 	if err := e.note(ctx, outcome); err != nil {
 		return doNothing, err
 	}
-	if err := e.prepare(ctx); err != nil {
+	if err := e.enter(ctx); err != nil {
+		return doNothing, err
+	}
+	if err := e.loadSecret(ctx); err != nil {
 		return doNothing, err
 	}
 	// The result of an operation on an older spec only matters for the claim.
@@ -95,6 +101,9 @@ func (e *external) observe(ctx context.Context, outcome *Outcome) (next managed.
 		}
 		return err
 	})
+	if len(e.report.Drift) > 0 || fault.ReasonOf(err) == fault.NotFound {
+		e.showPlan(ctx)
+	}
 	if err != nil {
 		return doNothing, e.unstarted(ctx, err, false)
 	}
@@ -121,8 +130,8 @@ func objectKey(kindName, name string) requeue.Key {
 	return requeue.Key{Kind: "object/" + kindName, Name: name}
 }
 
-// prepare logs in, and gives the task all that a read needs.
-func (e *external) prepare(ctx context.Context) error {
+// enter logs in, and gives the task all that a read needs but the secret.
+func (e *external) enter(ctx context.Context) error {
 	err := e.connect(ctx, func(s *postgres.Session) error {
 		if err := e.readSpec(); err != nil {
 			return err
@@ -138,10 +147,7 @@ func (e *external) prepare(ctx context.Context) error {
 	if errors.Is(err, tenancy.ErrForeign) {
 		e.unavailable(reasonUnavailable)
 	}
-	if err != nil {
-		return err
-	}
-	return e.loadSecret(ctx)
+	return err
 }
 
 // readClaim tells the task what the claim on this server says.

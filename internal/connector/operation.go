@@ -24,6 +24,8 @@ const quick = time.Second
 
 // A Result is what an operation leaves for the pass that reports it.
 type Result struct {
+	// Event says what was changed, also by an operation that failed. It is empty if nothing was.
+	Event string
 	// before is the object as the operation was started on, and after as a successful one left it.
 	before, after converge.View
 	// newPassword is set if the password was generated for this operation.
@@ -57,14 +59,17 @@ func (e *external) Delete(ctx context.Context, _ xpresource.Managed) (managed.Ex
 
 // operation does not refer to the pass, which it may outlive.
 func (e *external) operation(action terraform.Action, result Result) terraform.Operation[Result] {
-	engine, task := e.Engine, e.detachedTask()
+	engine, task, recorder := e.Engine, e.detachedTask(), e.recorder()
+	task.Journal = &converge.Journal{}
 	return terraform.Operation[Result]{
 		Action: action, Resource: cmp.Or(e.Kind.Resource, e.Kind.Name), Revision: e.revision(),
 		Run: func(ctx context.Context) (_ Result, err error) {
 			if action == terraform.Destroy {
-				return result, engine.Destroy(ctx, task)
+				err = engine.Destroy(ctx, task)
+			} else {
+				result.after, err = engine.Apply(ctx, task)
 			}
-			result.after, err = engine.Apply(ctx, task)
+			result.Event = recorder.tell(*task.Journal, err)
 			return result, err
 		},
 	}

@@ -217,10 +217,11 @@ func (c *Connector) Release(ctx context.Context, pass Pass, mg Resource) error {
 	c.Store.Remove(mg.GetUID())
 	w, gone, claim := pass.Waiter(), pass.Report().Gone, ClaimOf(mg, c.Kind)
 	if claim.Restore != nil && claim.held() {
-		if err := (&external{Connector: c, pass: pass, report: pass.Report(), mg: mg, claim: claim}).restore(ctx); err != nil {
+		if err := c.begin(pass, mg).restore(ctx); err != nil {
 			return err
 		}
 	}
+	c.warnIfAccessStays(pass.Report(), mg, claim)
 	s, err := c.claimedSecret(ctx, w, mg, claim)
 	if password, _ := storedPassword(s); s == nil || password != nil && (!gone || claim.Origin == "") {
 		return err

@@ -170,11 +170,17 @@ const (
 	AppliedSecret     = "applied_secret"
 )
 
+// Plan is the status field that shows what a resource may not do.
+const Plan = "plan"
+
 // AllFields is Fields, and the status fields that kinds have in common.
 func (k *Kind) AllFields() []Field {
 	all := append(slices.Clone(k.Fields), Field{
 		Name: AppliedGeneration, Is: Status, Type: Int,
 		Doc: "The last metadata.generation that the server was found to match.",
+	}, Field{
+		Name: Plan, Is: Status, Type: String,
+		Doc: "What the provider would change if the resource's policies allowed it, cut to 4 KiB.",
 	})
 	if f, ok := k.SecretField(); ok {
 		all = append(all, Field{

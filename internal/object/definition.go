@@ -52,6 +52,9 @@ type Definition[T Object, F any] struct {
 	// Once that is done, it must have no steps. It defaults to DeleteByTerraform.
 	PlanDelete func(Want[T], Got[T, F]) (Plan, error)
 
+	// Losses say who loses what by a step that Loses. A kind has them if its objects give access.
+	Losses func(got T, step Step) []Loss
+
 	// Reveal gives the text that takes the place of Secret. It defaults to the value itself.
 	Reveal func(spec T, server postgres.Info, secret []byte) (string, error)
 	// Needs lists what either plan needs of the admin, beside the rights of its Rights and of the database's owner.
@@ -90,6 +93,13 @@ type Given struct {
 	Claimed func(context.Context, Cover) (bool, error)
 	// Declared is Claimed for access that would otherwise be taken back. It believes fewer resources.
 	Declared func(context.Context, Cover) (bool, error)
+	// Coming is set only in a preview. It reports whether another resource is about to make an object that the server lacks.
+	Coming func(kindName, name string) bool
+}
+
+// Expects reports whether the object of that kind and name can be taken to exist by the time of the write.
+func (g Given) Expects(kindName, name string) bool {
+	return g.Coming != nil && g.Coming(kindName, name)
 }
 
 // Applied is what is known about values that the server does not show.

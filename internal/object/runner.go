@@ -35,6 +35,8 @@ type Runner struct {
 
 // A Result says how far a plan got.
 type Result struct {
+	// Done are the steps that succeeded, and were not taken back.
+	Done []Step
 	// Failed is the step that gave Err, if one did.
 	Failed *Step
 	Err    error
@@ -51,20 +53,25 @@ func (r Runner) Run(ctx context.Context, plan Plan) (result Result) {
 		}
 		refused, err := r.run(ctx, step)
 		if errors.Is(err, ErrMisread) {
-			result.Misread = err
-			continue
-		} else if err == nil {
+			result.Misread, err = err, nil
+		}
+		if err == nil {
+			result.Done = append(result.Done, step)
 			continue
 		}
 		result.fail(&plan.Steps[i], err)
 		if refused && len(step.AtLeast) > 0 {
-			_, _ = r.run(ctx, Step{SQL: step.AtLeast, Guard: step.Guard}) // The whole step's error is the one that matters.
+			// The whole step's error is the one that matters.
+			part := Step{Action: step.Action, SQL: step.AtLeast, Guard: step.Guard, Loses: true}
+			if _, err := r.run(ctx, part); err == nil {
+				result.Done = append(result.Done, part)
+			}
 		}
 		if postgres.LockTimeout(err) && step.Lock.waits() {
 			waits++
 		}
 		if !refused || !plan.Independent || waits == mostWaits {
-			r.undo(ctx, plan.Steps[:i], refused)
+			result.Done = r.undo(ctx, result.Done, refused)
 			break
 		}
 	}
@@ -82,17 +89,22 @@ func (r *Result) fail(step *Step, err error) {
 	}
 }
 
-// undo takes steps back. Without a refusal the failed step may have worked, so
-// then only what is temporary goes, and the next pass finds out about the rest.
-func (r Runner) undo(ctx context.Context, done []Step, refused bool) {
+// undo takes steps back, and returns those that stay. Without a refusal the failed step may
+// have worked, so then only what is temporary goes, and the next pass finds out about the rest.
+func (r Runner) undo(ctx context.Context, done []Step, refused bool) []Step {
 	// The end of ctx may be why the step failed.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgres.Patience)
 	defer cancel()
-	for _, step := range slices.Backward(done) {
-		if len(step.Undo) > 0 && (refused || step.Temporary) {
-			_, _ = r.run(ctx, Step{SQL: step.Undo, Borrow: step.Borrow}) // The failed step's error is the one that matters.
+	for i, step := range slices.Backward(done) {
+		if len(step.Undo) == 0 || !refused && !step.Temporary {
+			continue
+		}
+		// The failed step's error is the one that matters.
+		if _, err := r.run(ctx, Step{SQL: step.Undo, Borrow: step.Borrow}); err == nil {
+			done = slices.Delete(done, i, i+1)
 		}
 	}
+	return done
 }
 
 // run reports a refusal if the server or a guard said no, so that the step surely had no effect.

@@ -67,10 +67,12 @@ const (
 // A Step is one call to Terraform, or one transaction of SQL.
 type Step struct {
 	Action Action
-	// Changes default, for a create, to every field of the spec.
+	// Changes default, for a create, to every field of the spec, and for a delete, to every field of the object.
 	Changes Changes
 	// Loses is set if someone has less access afterwards. A delete and a change of owner need not say so.
 	Loses bool
+	// Losses say who loses what, where that can be told. They come from the Definition.
+	Losses []Loss
 
 	Terraform *Call
 	SQL       []string

@@ -24,6 +24,10 @@ type Type interface {
 	Watched() bool
 	// Read looks at the object. The session must be in the database of its Place.
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
+	// Absent is what Read would find in a database that is not there yet.
+	Absent(postgres.Info, Request) Reading
+	// GivesAccess reports whether someone can do more for as long as the object exists.
+	GivesAccess() bool
 	// Reveal gives the text that the server is sent for a secret.
 	Reveal(spec kind.Values, server postgres.Info, secret []byte) (string, error)
 	// Zero is an empty object, whose fields can be compared with the kind's.
@@ -91,9 +95,10 @@ func (b *bound[T, F]) typed(v kind.Values) T {
 	return t
 }
 
-func (b *bound[T, F]) Zero() Object     { return *new(T) }
-func (b *bound[T, F]) Watched() bool    { return b.def.Watch != nil }
-func (b *bound[T, F]) Classes() []Class { return b.def.Classes }
+func (b *bound[T, F]) Zero() Object      { return *new(T) }
+func (b *bound[T, F]) Watched() bool     { return b.def.Watch != nil }
+func (b *bound[T, F]) GivesAccess() bool { return b.def.Losses != nil }
+func (b *bound[T, F]) Classes() []Class  { return b.def.Classes }
 
 func (b *bound[T, F]) Covers(v kind.Values) []Cover {
 	return b.def.Covers(b.typed(b.kind.Pick(v, kind.Key|kind.Remembered)))
@@ -150,7 +155,9 @@ func (b *bound[T, F]) Reveal(spec kind.Values, server postgres.Info, secret []by
 	return b.def.Reveal(b.typed(spec), server, secret)
 }
 
-func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) (Reading, error) {
+func (b *bound[T, F]) Absent(server postgres.Info, q Request) Reading { return b.start(server, q) }
+
+func (b *bound[T, F]) start(server postgres.Info, q Request) *reading[T, F] {
 	r := &reading[T, F]{bound: b, want: Want[T]{Object: b.typed(q.Object), Given: q.Given}}
 	for _, v := range q.Earlier {
 		r.want.Earlier = append(r.want.Earlier, b.typed(v))
@@ -161,7 +168,12 @@ func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) 
 	if q.Seen != nil {
 		r.want.Seen = b.typed(q.Seen)
 	}
-	r.got = Got[T, F]{Object: b.typed(q.Object), Server: s.Info}
+	r.got = Got[T, F]{Object: b.typed(q.Object), Server: server}
+	return r
+}
+
+func (b *bound[T, F]) Read(ctx context.Context, s *postgres.Session, q Request) (Reading, error) {
+	r := b.start(s.Info, q)
 	if err := b.def.Read(ctx, s, r.want, &r.got); err != nil {
 		return nil, err
 	}
@@ -215,10 +227,23 @@ func (r *reading[T, F]) complete(plan Plan, want kind.Values) Plan {
 		step := &plan.Steps[i]
 		if step.Action == Create && step.Changes == nil {
 			step.Changes = diff(want, nil)
+		} else if step.Action == Delete && step.Changes == nil {
+			step.Changes = r.gone()
 		}
 		step.Loses = step.Loses || step.Action == Delete || r.got.Exists && step.Changes.Has(owners...)
+		step.Losses = r.losses(*step, owners)
 	}
 	return plan
+}
+
+// gone takes each field from what it is to nothing.
+func (r *reading[T, F]) gone() (changes Changes) {
+	for _, c := range diff(r.state, nil) {
+		if f, ok := r.kind.Field(c.Field); ok && !f.Has(kind.Status|kind.OnDelete) {
+			changes = append(changes, Change{Field: c.Field, From: c.To})
+		}
+	}
+	return changes
 }
 
 func (r *reading[T, F]) Needs(to kind.Values, changes Changes) postgres.Needs {

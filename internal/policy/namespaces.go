@@ -79,7 +79,8 @@ func (n *Namespaces) read(ctx context.Context, name string) (*metav1.PartialObje
 	return nil, Off, nil
 }
 
-func (n *Namespaces) annotation(ctx context.Context, w requeue.Waiter, name string) (string, error) {
+// Policy returns the Annotation of a Namespace.
+func (n *Namespaces) Policy(ctx context.Context, w requeue.Waiter, name string) (string, error) {
 	w.On(key(name))
 	ns, _, err := n.read(ctx, name)
 	if err != nil {

@@ -32,8 +32,9 @@ func (p Policy) Deletes() bool { return p == Manage }
 
 // A Resolver finds the policy that applies to a resource.
 type Resolver struct {
-	Default    Policy
-	Namespaces *Namespaces
+	Default Policy
+	// Inherited reads the Annotation of a Namespace.
+	Inherited func(ctx context.Context, w requeue.Waiter, namespace string) (string, error)
 }
 
 // For returns the policy. It never falls back past a level that is invalid or
@@ -42,7 +43,7 @@ func (r Resolver) For(ctx context.Context, w requeue.Waiter, o metav1.Object) (P
 	value, where := o.GetAnnotations()[Annotation], "the resource"
 	if value == "" && o.GetNamespace() != "" {
 		var err error
-		if value, err = r.Namespaces.annotation(ctx, w, o.GetNamespace()); err != nil {
+		if value, err = r.Inherited(ctx, w, o.GetNamespace()); err != nil {
 			return "", err
 		}
 		where = "Namespace " + o.GetNamespace()

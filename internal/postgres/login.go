@@ -87,6 +87,9 @@ func (s *server) connect(ctx context.Context, database string, dial pgconn.DialF
 		mode = pgx.QueryExecModeCacheStatement
 	}
 	raw, err := s.logIn(ctx, settings, dial, mode)
+	if database == s.settings.Database {
+		s.announce(ctx, err) // Another one may be closed or gone, which is a matter for its resources.
+	}
 	if err != nil {
 		return nil, err
 	}

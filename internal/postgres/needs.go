@@ -16,6 +16,10 @@ type Need struct {
 	Met, Otherwise string
 }
 
+// mayJoin is in a condition that the admin can meet by joining the role r, which it does before a write.
+// No name can be mistaken for it.
+const mayJoin = "\x00"
+
 // Needs are checked in order.
 type Needs []Need
 
@@ -29,12 +33,16 @@ func (n Needs) If(condition bool) Needs {
 
 // Unmet says what the admin lacks, or returns "".
 func (s *Session) Unmet(ctx context.Context, needs Needs) (string, error) {
+	return s.unmet(ctx, needs, "false")
+}
+
+func (s *Session) unmet(ctx context.Context, needs Needs, joinable string) (string, error) {
 	if s.Superuser || len(needs) == 0 {
 		return "", nil
 	}
 	conditions := make([]string, len(needs))
 	for i, n := range needs {
-		conditions[i] = "(" + n.Met + ") IS NOT FALSE"
+		conditions[i] = "(" + strings.ReplaceAll(n.Met, mayJoin, joinable) + ") IS NOT FALSE"
 	}
 	var met []bool
 	err := s.QueryRow(ctx, "SELECT ARRAY["+strings.Join(conditions, ", ")+"]").Scan(&met)
@@ -42,6 +50,15 @@ func (s *Session) Unmet(ctx context.Context, needs Needs) (string, error) {
 		return needs[i].Otherwise, nil
 	}
 	return "", err
+}
+
+// Foresee is Unmet before a write, when the admin has not yet joined the roles that it may join.
+func (s *Session) Foresee(ctx context.Context, needs Needs) (string, error) {
+	may := "pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION')"
+	if s.Major < 16 || s.Service.ManagesAllRoles {
+		may += " OR " + ofRole(s.Admin, "rolcreaterole")
+	}
+	return s.unmet(ctx, needs, "(NOT r.rolsuper AND r.rolname !~ '^pg_' AND ("+may+"))")
 }
 
 // ofRole is null for a role that does not exist, which so counts as no cause.
@@ -120,7 +137,7 @@ func (i Info) NeedsRightsOf(roles ...string) (needs Needs) {
 			needs = append(needs, Need{ofRole(role, held+" OR NOT "+locksOut),
 				lacks + ", and must not join it, as its members cannot log in with a password; give its object another owner"})
 		}
-		needs = append(needs, Need{ofRole(role, held), fmt.Sprintf("%s; run GRANT %s TO %s", lacks, Ident(role), i.admin())})
+		needs = append(needs, Need{ofRole(role, held+" OR "+mayJoin), fmt.Sprintf("%s; run GRANT %s TO %s", lacks, Ident(role), i.admin())})
 	}
 	return needs
 }
@@ -137,7 +154,8 @@ var catalogs = map[string]struct{ table, name, check string }{
 func (i Info) NeedsPrivilege(privilege, on, name string) Needs {
 	c, what := catalogs[on], privilege+" ON "+on+" "+Ident(name)
 	return Needs{{
-		fmt.Sprintf("SELECT %s(oid, %s) FROM %s WHERE %s = %s", c.check, Literal(privilege), c.table, c.name, Literal(name)),
+		fmt.Sprintf("SELECT %s(o.oid, %s) OR EXISTS (SELECT FROM pg_roles r WHERE %s AND %[1]s(r.oid, o.oid, %[2]s)) FROM %[4]s o WHERE %s = %s",
+			c.check, Literal(privilege), mayJoin, c.table, c.name, Literal(name)),
 		"the admin lacks a privilege; run GRANT " + what + " TO " + i.admin(),
 	}}
 }

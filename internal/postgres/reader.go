@@ -27,6 +27,6 @@ func once[T any](s *server, database, key string, read func() (T, error)) (T, er
 	if s.answers == nil {
 		return read()
 	}
-	answer, _ := s.answers.LoadOrStore([4]string{s.settings.Address(), s.settings.Username, cmp.Or(database, s.settings.Database), key}, sync.OnceValues(read))
+	answer, _ := s.answers.LoadOrStore([4]string{s.settings.Destination(), s.settings.Username, cmp.Or(database, s.settings.Database), key}, sync.OnceValues(read))
 	return answer.(func() (T, error))()
 }

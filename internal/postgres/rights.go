@@ -22,15 +22,15 @@ const allMemberships = "\x00"
 // DatabaseOwner is the role whose only member is the owner of the current database.
 const DatabaseOwner = "pg_database_owner"
 
-// Join makes an admin who is no superuser a member of the roles, and reports
-// whether that gave it new rights. Without them, PostgreSQL lets it neither give
+// Join makes an admin who is no superuser a member of the roles, and returns
+// those that gave it new rights. Without them, PostgreSQL lets it neither give
 // a role objects nor manage that role's objects.
 //
 // The memberships stay, or the admin would lose sight of a database once it is
 // closed to PUBLIC. Roles that would lock the admin out are skipped, and so are those
 // that it may not join: the statement that needed one then gives the error.
-func (s *Session) Join(ctx context.Context, roles ...string) (joined bool, err error) {
-	missing, err := s.lacking(ctx, "NOT "+locksOut, roles)
+func (s *Session) Join(ctx context.Context, roles ...string) (joined []string, err error) {
+	missing, err := s.WouldJoin(ctx, roles...)
 	for _, role := range missing {
 		turn := role
 		if s.IAM {
@@ -38,7 +38,9 @@ func (s *Session) Join(ctx context.Context, roles ...string) (joined bool, err e
 		}
 		err := s.server.turns.Do(ctx, []string{s.Instance() + turn}, func() error {
 			ok, err := s.join(ctx, role)
-			joined = joined || ok
+			if ok {
+				joined = append(joined, role)
+			}
 			return err
 		})
 		if err != nil {
@@ -48,9 +50,14 @@ func (s *Session) Join(ctx context.Context, roles ...string) (joined bool, err e
 	return joined, err
 }
 
+// WouldJoin returns those of the roles that Join would try to join.
+func (s *Session) WouldJoin(ctx context.Context, roles ...string) ([]string, error) {
+	return s.lacking(ctx, "NOT "+locksOut, roles)
+}
+
 // join looks again, as another session may have had its turn first.
 func (s *Session) join(ctx context.Context, role string) (joined bool, err error) {
-	if missing, err := s.lacking(ctx, "NOT "+locksOut, []string{role}); len(missing) == 0 {
+	if missing, err := s.WouldJoin(ctx, role); len(missing) == 0 {
 		return err == nil, err
 	}
 	// CURRENT_USER in place of the name would crash some of Supabase's servers.
@@ -61,16 +68,12 @@ func (s *Session) join(ctx context.Context, role string) (joined bool, err error
 	return err == nil, err
 }
 
-// JoinOwnerOf is Join for the owner of a database, if it exists.
-func (s *Session) JoinOwnerOf(ctx context.Context, database string) error {
+// OwnerToJoin returns the owner of a database, if it exists and the admin is no superuser.
+func (s *Session) OwnerToJoin(ctx context.Context, database string) ([]string, error) {
 	if s.Superuser || database == "" {
-		return nil
+		return nil, nil
 	}
-	owners, err := s.Strings(ctx, `SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = $1`, database)
-	if err == nil {
-		_, err = s.Join(ctx, owners...)
-	}
-	return err
+	return s.Strings(ctx, `SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = $1`, database)
 }
 
 // Barred returns those of the roles that Join skips as they would lock the admin out.

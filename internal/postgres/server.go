@@ -34,6 +34,10 @@ type Limits struct {
 
 // Servers shares connections among all users of equal Settings.
 type Servers struct {
+	// Tell, if set before the first use, hears of each outage, refused login and recovery once.
+	Tell func(News)
+
+	herald    *herald
 	limits    Limits
 	addresses addresses
 	hosts     *sharedpool.Pool[*host]
@@ -50,7 +54,7 @@ type Servers struct {
 // NewServers returns servers that have no connection yet.
 func NewServers(l Limits) *Servers {
 	return &Servers{
-		limits: l, addresses: addresses{all: map[string]known{}},
+		limits: l, herald: newHerald(), addresses: addresses{all: map[string]known{}},
 		hosts: sharedpool.NewPool[*host](l.Idle), servers: sharedpool.NewPool[*server](l.Idle),
 		gates: newMemory[*gate](), trials: newMemory[trial](), turns: semaphore.New(1),
 	}

@@ -72,7 +72,11 @@ type writer struct {
 
 func (w *writer) begin(ctx context.Context, s *postgres.Session) error {
 	w.session = s
-	return s.JoinOwnerOf(ctx, w.database)
+	owner, err := s.OwnerToJoin(ctx, w.database)
+	if err == nil {
+		_, err = w.join(ctx, owner)
+	}
+	return err
 }
 
 // read holds a connection only while it reads, so that Terraform can be lent the same one.
@@ -110,7 +114,7 @@ func (w *writer) converge(ctx context.Context) (View, error) {
 
 func (w *writer) create(ctx context.Context, absent View) (View, error) {
 	w.Creating, w.sent = true, true
-	_, result := w.write(ctx, absent)
+	plan, result := w.write(ctx, absent)
 	v, err := w.read(ctx)
 	if err != nil {
 		return v, cmp.Or(result.Err, err)
@@ -118,6 +122,7 @@ func (w *writer) create(ctx context.Context, absent View) (View, error) {
 	duplicate := result.Failed != nil && result.Failed.Action == object.Create && fault.ReasonOf(postgres.Classify(result.Err)) == fault.AlreadyExists
 	switch {
 	case v.Got == nil:
+		w.Journal.retract(plan)
 		return v, w.unmade(w.diagnose(ctx, cmp.Or[error](result.Err, w.misread, notApplied("nothing changed"))))
 	case duplicate && w.Fresh:
 		return v, w.unmade(AlreadyExists(w.Kind))
@@ -133,7 +138,7 @@ func (w *writer) write(ctx context.Context, v View) (object.Plan, object.Result)
 	if err != nil {
 		return plan, object.Result{Err: err}
 	}
-	joined, err := w.session.Join(ctx, plan.Rights...)
+	joined, err := w.join(ctx, plan.Rights)
 	// With new rights, the admin may see and lock more than the plan was made from.
 	if joined && err == nil && (v.Got != nil || w.Kind.Access) {
 		if v, err = w.read(ctx); err == nil {
@@ -163,6 +168,7 @@ func (w *writer) run(ctx context.Context, v kind.Values, plan object.Plan) (resu
 			Terraform: func(ctx context.Context, call object.Call) error { return w.terraform(ctx, s, v, call) },
 		}.Run(ctx, plan)
 	})
+	w.Journal.add(nil, result.Done...)
 	if postgres.LockTimeout(result.Err) && !w.outwait && slices.Equal(blockers, []string{postgres.Autovacuum}) {
 		w.outwait = true
 		return result // The next round displaces it.

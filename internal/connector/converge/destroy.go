@@ -44,23 +44,29 @@ func (e Engine) remove(ctx context.Context, t Task, v, keep kind.Values) error {
 			return err
 		}
 	}
-	return e.onClaimed(ctx, t, v, func(w *writer) (err error) {
-		q := object.Request{Object: v, Given: t.given()}
-		q.Deleting, q.Secret = true, nil
-		if t.Heirs != nil {
-			if q.Keep, err = t.Heirs.Of(ctx, v); err != nil {
-				return err
-			}
-		}
-		if keep != nil {
-			q.Keep = append(q.Keep, keep)
-		}
-		// Only a kind that spans objects can hand over some of them.
-		if !t.Kind.Spans && slices.ContainsFunc(q.Keep, func(k kind.Values) bool { return t.Kind.Same(k, v) }) {
-			return nil
+	return e.onClaimed(ctx, t, v, func(w *writer) error {
+		q, needed, err := t.removal(ctx, v, keep)
+		if !needed {
+			return err
 		}
 		return w.diagnose(ctx, w.remove(ctx, q))
 	})
+}
+
+// removal asks for an object to be removed. That is not needed if another spec takes all of it over.
+func (t Task) removal(ctx context.Context, v, keep kind.Values) (q object.Request, needed bool, err error) {
+	q = object.Request{Object: v, Given: t.given()}
+	q.Deleting, q.Secret = true, nil
+	if t.Heirs != nil {
+		if q.Keep, err = t.Heirs.Of(ctx, v); err != nil {
+			return q, false, err
+		}
+	}
+	if keep != nil {
+		q.Keep = append(q.Keep, keep)
+	}
+	// Only a kind that spans objects can hand over some of them.
+	return q, t.Kind.Spans || !slices.ContainsFunc(q.Keep, func(k kind.Values) bool { return t.Kind.Same(k, v) }), nil
 }
 
 // onClaimed calls fn in the turn of a claimed object, unless that is not the resource's.
@@ -88,6 +94,7 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		case err != nil || len(plan.Steps) == 0:
 			return err
 		case failure == nil && round > 0 && !advanced(done, plan):
+			w.Journal.retract(plan)
 			if err = found.Explain(object.ErrNoEffect); errors.Is(err, object.ErrNoEffect) {
 				return notApplied(err.Error())
 			}
@@ -96,7 +103,7 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 			return cmp.Or(found.Explain(failure), fault.ServerBusy.Errorf("new objects keep getting the privileges; retrying"))
 		}
 		// With new rights, the admin may lock more than the plan was made from.
-		if joined, err := w.session.Join(ctx, plan.Rights...); err != nil {
+		if joined, err := w.join(ctx, plan.Rights); err != nil {
 			return err
 		} else if joined && w.Kind.Access {
 			if found, plan, err = w.planDelete(ctx, q); err != nil {

@@ -70,6 +70,10 @@ type Task struct {
 	Watched bool
 	// Before, if set, is told of each step as it starts.
 	Before func(object.Step)
+	// Journal, if set, is told what a write has done, also one that fails.
+	Journal *Journal
+	// Coming is as in object.Given.
+	Coming func(kindName, name string) bool
 }
 
 // Heirs are the other resources that declare access which this one gives up.
@@ -83,7 +87,7 @@ type Heirs interface {
 func (t Task) given() object.Given {
 	return object.Given{
 		Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created,
-		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared,
+		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
 	}
 }
 

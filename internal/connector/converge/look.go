@@ -147,7 +147,7 @@ func (t Task) obstacle(ctx context.Context, s *postgres.Session, v View) (blocke
 		for _, name := range kind.Texts(v.Want[f.Name]) {
 			if ok, err := object.Exists(ctx, s, f.Ref.Kind, name); err != nil {
 				return nil, err
-			} else if !ok {
+			} else if !ok && !t.given().Expects(f.Ref.Kind, name) {
 				return missing(f.Name, f.Ref.Kind, name), nil
 			}
 		}

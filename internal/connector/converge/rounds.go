@@ -28,6 +28,8 @@ func (w *writer) settle(ctx context.Context, v View) (View, error) {
 			continue
 		}
 		if err := w.checkProgress(done, v); err != nil {
+			next, _ := v.Plan() // Its error is in err.
+			w.Journal.retract(next)
 			return v, err
 		}
 		if round == mostRounds {

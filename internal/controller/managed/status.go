@@ -3,7 +3,6 @@ package managed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -25,12 +24,13 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
-	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
 const (
 	// typeDrifted is present while a resource may not update its object.
 	typeDrifted xpv2.ConditionType = "Drifted"
+	// typeRetained is present while deleting a resource would leave its object on the server.
+	typeRetained xpv2.ConditionType = "Retained"
 
 	reasonApplying     xpv2.ConditionReason = "Applying"
 	reasonPending      xpv2.ConditionReason = "Pending"
@@ -61,6 +61,7 @@ func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
 		status.LastHandledReconcileAt = cmp.Or(mg.GetAnnotations()[meta.AnnotationKeyReconcileRequestedAt], status.LastHandledReconcileAt)
 		p.setAsync(status)
 		p.setDrifted(status)
+		p.setRetained(status)
 	}
 	for i, c := range status.Conditions {
 		// The managed reconciler may have flipped a condition on the way here.
@@ -161,6 +162,14 @@ func (p *pass) setDrifted(status *xpv2.ManagedResourceStatus) {
 	}
 }
 
+func (p *pass) setRetained(status *xpv2.ManagedResourceStatus) {
+	if now := p.report.Protection; now != nil && now.Reason == "" {
+		remove(status, typeRetained)
+	} else if now != nil {
+		replace(status, p.condition(typeRetained, corev1.ConditionTrue, xpv2.ConditionReason(now.Reason), "by "+now.By))
+	}
+}
+
 // replace is SetConditions, except that it also fills in a missing generation.
 func replace(status *xpv2.ManagedResourceStatus, conditions ...xpv2.Condition) {
 	status.SetConditions(conditions...)
@@ -171,18 +180,4 @@ func replace(status *xpv2.ManagedResourceStatus, conditions ...xpv2.Condition) {
 
 func remove(status *xpv2.ManagedResourceStatus, t xpv2.ConditionType) {
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c xpv2.Condition) bool { return c.Type == t })
-}
-
-// announce emits the report's warnings, and the event of an operation that succeeded.
-func (p *pass) announce() {
-	for _, w := range p.report.Warnings {
-		p.record.Event(p.stored, event.Warning(event.Reason(w.Reason), errors.New(w.Message)))
-	}
-	p.report.Warnings = nil
-	done := p.report.Finished
-	if done == nil || done.Err != nil {
-		return
-	}
-	verb := map[terraform.Action]string{terraform.Create: "Created", terraform.Update: "Updated", terraform.Destroy: "Deleted"}[done.Action]
-	p.record.Event(p.stored, event.Normal(event.Reason(verb+"ExternalResource"), verb+" the "+p.connector.Kind.Name+" on the server"))
 }

@@ -44,8 +44,8 @@ func needsPass() predicate.Predicate {
 func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	appeared := func(o client.Object) {
-		shared.Waiters.Fire(targetKey(gk, o.GetNamespace(), o.GetName()), "")
-		shared.Waiters.Fire(targetKey(gk, o.GetNamespace(), ""), "")
+		shared.Waiters.Fire(connector.TargetKey(gk, o.GetNamespace(), o.GetName()), "")
+		shared.Waiters.Fire(connector.TargetKey(gk, o.GetNamespace(), ""), "")
 	}
 	released := func(o client.Object) {
 		for _, key := range connector.ClaimOf(o, k).Keys(k) {

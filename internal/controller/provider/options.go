@@ -69,6 +69,13 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 	}
 	plugins := plugin.NewPool(f.TerraformProviderPath, pluginTimeouts, f.IdleTimeout, f.MaxPluginProcesses)
 	servers := postgres.NewServers(postgres.Limits{Connections: f.MaxServerConnections, Idle: f.IdleTimeout, LockWait: f.LockTimeout})
+	servers.Tell = func(n postgres.News) {
+		values := []any{"server", n.Address, "user", n.Username}
+		if n.Err != nil {
+			values = append(values, "error", n.Err.Error())
+		}
+		logger.Info(string(n.What), values...)
+	}
 	logins := login.Resolver{
 		Client: mgr.GetClient(), Secrets: secretCache, DriftInterval: f.DriftInterval,
 		Clouds: cloud.New(http.DefaultTransport), AllowNamespacedClouds: f.AllowNamespacedCloudLogins,
@@ -102,7 +109,7 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 			Secrets: secretCache,
 			Claims:  connector.NewClaims(mgr.GetClient()),
 			Waiters: waiters,
-			Policy:  policy.Resolver{Default: f.DefaultReconcilePolicy, Namespaces: namespaces},
+			Policy:  policy.Resolver{Default: f.DefaultReconcilePolicy, Inherited: namespaces.Policy},
 			Tenants: login.Tenants{Labels: namespaces.Labels},
 			Log:     logger,
 		},

@@ -54,6 +54,13 @@ var Definition = object.Definition[DefaultPrivileges, acl.Holding]{
 	},
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Losses: func(d DefaultPrivileges, step object.Step) []object.Loss {
+		made := d.ObjectType + "s that " + d.Owner + " creates later"
+		if d.Schema != "" {
+			made += " in " + d.Schema
+		}
+		return d.Losses(step.Changes, made)
+	},
 }
 
 // builtIn is what PostgreSQL gives the role on new objects without being told.

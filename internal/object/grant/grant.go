@@ -57,6 +57,7 @@ var Definition = object.Definition[Grant, Facts]{
 	Watch:      watch,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Losses:     func(g Grant, step object.Step) []object.Loss { return g.Losses(step.Changes, "") },
 	Explain:    explain,
 }
 

@@ -32,7 +32,8 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		if parent[1] == "" {
 			continue
 		}
-		if ok, err := object.Exists(ctx, s, parent[0], parent[1]); !ok {
+		// A role that is about to be made holds nothing, and so the survey finds.
+		if ok, err := object.Exists(ctx, s, parent[0], parent[1]); !ok && (err != nil || parent[0] != "Role" || !want.Expects("Role", g.Role)) {
 			facts.Lacks = fault.DependencyNotFound.Errorf("the server has no %s %q; create it or correct the name", parent[0], parent[1])
 			return err
 		}

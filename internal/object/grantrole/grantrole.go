@@ -56,6 +56,7 @@ var Definition = object.Definition[GrantRole, Facts]{
 	},
 	Classes: []object.Class{object.Memberships},
 	Covers:  func(g GrantRole) []object.Cover { return object.Memberships.Whole(g.Role, g.GrantRole) },
+	Losses:  losses,
 	Where:   func(g GrantRole) object.Place { return object.OnRole(g.Role) },
 	Touches: func(g GrantRole) tenancy.Touches {
 		return tenancy.Touches{}.Between(tenancy.Touches{}.In("role", tenancy.Role, g.Role).In("grantRole", tenancy.Role, g.GrantRole))

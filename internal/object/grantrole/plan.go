@@ -100,3 +100,16 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 func needs(want Want, got Got) postgres.Needs {
 	return append(got.Server.NeedsToAdminister(want.Object.GrantRole), grantsOf(want, got).counted.NeedsToRevoke(got.Server)...)
 }
+
+func losses(g GrantRole, step object.Step) (all []object.Loss) {
+	if step.Action == object.Delete {
+		return []object.Loss{{Role: g.Role, What: "membership in " + g.GrantRole}}
+	}
+	options := map[string]string{"with_admin_option": "ADMIN", "inherit": "INHERIT", "set": "SET"}
+	for _, c := range step.Changes {
+		if option, ok := options[c.Field]; ok && c.TurnsOff() {
+			all = append(all, object.Loss{Role: g.Role, What: "the " + option + " option", On: "role " + g.GrantRole})
+		}
+	}
+	return all
+}

@@ -76,6 +76,7 @@ var Definition = object.Definition[Role, Facts]{
 	Watch:      watch,
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
+	Losses:     losses,
 	Reveal:     reveal,
 	Needs:      needs,
 	Explain:    explain,

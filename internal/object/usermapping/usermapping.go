@@ -58,6 +58,9 @@ var Definition = object.Definition[UserMapping, Facts]{
 	Read:  Read,
 	Watch: func(_ postgres.Info, m UserMapping) drift.Probe { return table.Probe(m.User, m.Server) },
 	Plan:  Plan,
+	Losses: func(m UserMapping, _ object.Step) []object.Loss {
+		return []object.Loss{{Role: m.User, What: "its user mapping", On: "server " + m.Server}}
+	},
 	PlanDelete: func(want Want, got Got) (object.Plan, error) {
 		plan, err := object.DeleteByTerraform(want, got)
 		return plan.WithRights(got.Facts.ServerOwner...), err

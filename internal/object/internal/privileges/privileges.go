@@ -2,6 +2,7 @@
 package privileges
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -118,4 +119,20 @@ func Describe(on string, h acl.Holding, c acl.Change) (changes object.Changes) {
 		changes = append(changes, object.Change{Field: "with_grant_option", On: on, From: kind.Encode(!gains), To: kind.Encode(gains)})
 	}
 	return changes
+}
+
+// Losses are those of changes that Describe gave. Where a change names no object, it is on otherwise.
+func (a Access) Losses(changes object.Changes, otherwise string) (losses []object.Loss) {
+	for _, c := range changes {
+		loss := object.Loss{Role: a.Role, On: cmp.Or(strings.TrimPrefix(c.On, "TABLE "), otherwise)}
+		if c.Field == "privileges" {
+			loss.What = strings.Join(c.Taken(), ", ")
+		} else if c.Field == "with_grant_option" && c.TurnsOff() {
+			loss.What = "the grant option"
+		}
+		if loss.What != "" {
+			losses = append(losses, loss)
+		}
+	}
+	return losses
 }
