@@ -13,6 +13,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
 	"github.com/xpg-project/provider-postgresql/internal/cli/health"
 	"github.com/xpg-project/provider-postgresql/internal/cli/hook"
+	"github.com/xpg-project/provider-postgresql/internal/cli/plan"
 	"github.com/xpg-project/provider-postgresql/internal/cli/rotate"
 	"github.com/xpg-project/provider-postgresql/internal/cli/scripttest"
 	"github.com/xpg-project/provider-postgresql/internal/cli/selection"
@@ -57,6 +58,7 @@ Exit codes:
 		status.NewCommand(c, streams),
 		health.NewCommand(c, streams),
 		action.NewCommand(c, streams),
+		plan.NewCommand(c, streams),
 		rotate.NewCommand(c, streams),
 		scripttest.NewCommand(streams),
 		hook.NewCommand(streams),

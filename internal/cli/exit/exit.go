@@ -29,6 +29,9 @@ func (e clusterError) Unwrap() error { return e.error }
 // ClusterError marks an error as the cluster's, which has an exit code of its own.
 func ClusterError(err error) error { return clusterError{err} }
 
+// Unreached reports whether an error is a ClusterError.
+func Unreached(err error) bool { return errors.As(err, &clusterError{}) }
+
 // Report prints a command's error and returns its exit code.
 func Report(w io.Writer, err error) int {
 	if err == nil {
@@ -38,7 +41,7 @@ func Report(w io.Writer, err error) int {
 		return Verdict
 	}
 	fmt.Fprintln(w, "error:", err)
-	if errors.As(err, &clusterError{}) {
+	if Unreached(err) {
 		return Cluster
 	}
 	return Input

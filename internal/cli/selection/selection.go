@@ -89,6 +89,9 @@ func (s *Selection) fromFiles(stdin io.Reader, selector labels.Selector) ([]*uns
 	return slices.DeleteFunc(all, func(obj *unstructured.Unstructured) bool { return !selector.Matches(labels.Set(obj.GetLabels())) }), nil
 }
 
+// ErrEmpty is in the error for a file without objects.
+var ErrEmpty = errors.New("has no objects")
+
 // ReadManifest returns the objects in a file, or on stdin if the path is "-".
 func ReadManifest(stdin io.Reader, path string) ([]*unstructured.Unstructured, error) {
 	name, r := "standard input", stdin
@@ -105,7 +108,7 @@ func ReadManifest(stdin io.Reader, path string) ([]*unstructured.Unstructured, e
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	if len(objects) == 0 {
-		return nil, fmt.Errorf("%s has no objects", name)
+		return nil, fmt.Errorf("%s %w", name, ErrEmpty)
 	}
 	return objects, nil
 }

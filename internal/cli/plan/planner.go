@@ -1,0 +1,267 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/cluster"
+	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
+	"github.com/xpg-project/provider-postgresql/internal/cli/output"
+	"github.com/xpg-project/provider-postgresql/internal/cli/server"
+	"github.com/xpg-project/provider-postgresql/internal/connector"
+	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
+	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
+	"github.com/xpg-project/provider-postgresql/internal/policy"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
+)
+
+// readers is how many resources are looked at side by side.
+const readers = 3
+
+// A planner runs the provider's connector over a store, in place of a cluster.
+type planner struct {
+	shared connector.Shared
+	store  store
+	// api is nil without a cluster.
+	api      client.Reader
+	progress *output.Progress
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+// An item is one resource on its way through the plan.
+type item struct {
+	source
+	// mg is the resource once it is applied or deleted, with the claim that it has now.
+	mg      connector.Resource
+	intent  connector.Intent
+	preview connector.Preview
+	// after are the new resources that it waits for.
+	after []*item
+}
+
+func newPlanner(ctx context.Context, flags *server.Flags, progress *output.Progress) (*planner, error) {
+	logins, err := flags.Logins()
+	if err != nil {
+		return nil, err
+	}
+	p, servers := &planner{store: store{}, progress: progress}, postgres.NewReader()
+	if !flags.Direct() {
+		p.api = &memo{Reader: logins.Client}
+		logins.Client = p.api
+	}
+	p.shared = connector.Shared{
+		Engine: converge.Engine{Servers: servers}, Servers: servers, Logins: logins, Secrets: logins.Secrets,
+		Tenants: login.Tenants{Labels: p.namespaceLabels}, Claims: connector.NewClaims(p.store),
+		Policy: policy.Resolver{Default: policy.Manage, Inherited: p.namespacePolicy}, Log: logging.NewNopLogger(),
+	}
+	for _, gvk := range managedKinds() {
+		if err := p.shared.Claims.Index(ctx, p.store, kindOf(gvk), newResource(gvk), newList(gvk)); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func managedKinds() (all []schema.GroupVersionKind) {
+	for _, group := range []string{cluster.NamespacedGroup, cluster.ClusterGroup} {
+		for _, k := range config.Kinds {
+			all = append(all, cluster.Scheme().PrioritizedVersionsForGroup(group)[0].WithKind(k.Name))
+		}
+	}
+	return all
+}
+
+func (p *planner) close() { p.shared.Servers.Close() }
+
+func (p *planner) connector(k *kind.Kind) *connector.Connector {
+	return &connector.Connector{Shared: p.shared, Kind: k}
+}
+
+func (p *planner) warn(message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warnings = append(p.warnings, message)
+}
+
+func (p *planner) plan(ctx context.Context, wanted, former manifests) (result, error) {
+	p.warnOfGaps(wanted, former)
+	if err := p.loadPresent(ctx, wanted.resources, former.resources); err != nil {
+		return result{}, err
+	}
+	items, err := p.apply(ctx, wanted.resources)
+	if err != nil {
+		return result{}, err
+	}
+	all := append(slices.Clone(items), p.prune(wanted.resources, former.resources)...)
+	if err := p.claim(ctx, items); err != nil {
+		return result{}, err
+	}
+	offers := offersOf(items)
+	if err := p.previewAll(ctx, all, offers, wanted); err != nil {
+		return result{}, err
+	}
+	order(all, offers)
+	return resultOf(all, names.Set(p.warnings)), nil
+}
+
+// warnOfGaps says what the plan leaves out.
+func (p *planner) warnOfGaps(wanted, former manifests) {
+	for ref := range wanted.others {
+		if ref.Kind == "Credential" && cluster.Ours(ref.GroupKind().Group) {
+			p.warn("A Credential is passed over. The provider makes two Roles for each.")
+		}
+	}
+	if p.api != nil {
+		return
+	}
+	p.warn("Without a cluster, an object that exists is compared as an adopted one is. Secrets and the rules of shared configs are not checked.")
+	var configs []string
+	for _, s := range slices.Concat(wanted.resources, former.resources) {
+		configs = append(configs, login.SourceOf(s.resource))
+	}
+	if configs = names.Set(configs); len(configs) > 1 {
+		p.warn("The resources name " + names.Few(configs) + ", and all are compared with the one server of --dsn.")
+	}
+}
+
+// loadPresent fills the store with what there is now. Without a cluster, that is the former manifests, as if they had been applied.
+func (p *planner) loadPresent(ctx context.Context, wanted, former []source) error {
+	if p.api != nil {
+		return p.loadLive(ctx, slices.Concat(wanted, former))
+	}
+	for _, s := range slices.Concat(wanted, former) {
+		meta.RemoveAnnotations(s.resource, connector.AnnotationClaim)
+	}
+	items, err := p.apply(ctx, former)
+	if err != nil {
+		return err
+	}
+	if err := p.claim(ctx, items); err != nil {
+		return err
+	}
+	for _, it := range items {
+		if it.intent.Want == nil {
+			p.warn(fmt.Sprintf("What %s/%s of %s stood for is not known: %s.", it.Kind, it.Name, it.file, it.preview.Refusal))
+		}
+		// Unlike a cluster, the files resolve each reference afresh, and keep no annotation that was taken out.
+		mg := p.store.find(it.mg)
+		part(mg, "Spec").Set(part(it.resource, "Spec"))
+		meta.AddAnnotations(mg, map[string]string{corev1.LastAppliedConfigAnnotation: string(kind.Encode(it.resource))})
+		mg.ClearObservation()
+	}
+	return nil
+}
+
+// apply puts the resources into the store, and resolves their references.
+func (p *planner) apply(ctx context.Context, sources []source) (items []*item, err error) {
+	for _, s := range sources {
+		it := &item{source: s}
+		if it.mg, err = applied(s, p.store.find(s.resource)); err != nil {
+			return nil, fmt.Errorf("%s: %s/%s: %w", s.file, s.Kind, s.Name, err)
+		}
+		p.store.put(it.mg)
+		items = append(items, it)
+	}
+	for _, it := range items {
+		if resolved, err := p.shared.Resolve(ctx, p.store, cluster.Scheme(), requeue.Waiter{}, it.mg); err != nil {
+			it.preview.Refusal = err
+		} else {
+			it.mg = resolved
+			p.store.put(resolved)
+		}
+	}
+	return items, nil
+}
+
+// prune marks the former resources that are no longer wanted as deleted.
+func (p *planner) prune(wanted, former []source) (items []*item) {
+	stays := map[output.Reference]bool{}
+	for _, s := range wanted {
+		stays[s.Reference] = true
+	}
+	for _, s := range former {
+		if live := p.store.find(s.resource); live == nil && !stays[s.Reference] {
+			p.warn(fmt.Sprintf("%s/%s is not in the cluster, so deleting it changes nothing.", s.Kind, s.Name))
+		} else if !stays[s.Reference] {
+			items = append(items, &item{source: s, mg: deleted(live)})
+			p.store.put(items[len(items)-1].mg)
+		}
+	}
+	return items
+}
+
+// claim stores the claim that each resource would take. One may have to wait for another to give its own up.
+func (p *planner) claim(ctx context.Context, items []*item) error {
+	for waiting := items; len(waiting) > 0; {
+		var again []*item
+		for i, it := range waiting {
+			p.progress.Say("Checking %d of %d resources", i+1, len(waiting))
+			if it.preview.Refusal != nil || meta.WasDeleted(it.mg) {
+				continue
+			}
+			var err error
+			if it.intent, err = p.connector(it.kind).Intend(ctx, it.mg); fatal(ctx, err) != nil {
+				return fatal(ctx, err)
+			} else if fault.ReasonOf(err) == fault.Conflict {
+				again = append(again, it)
+			} else if it.intent.Claimed != nil {
+				p.store.put(it.intent.Claimed)
+			} else {
+				it.preview.Refusal = err
+			}
+		}
+		if len(again) == len(waiting) {
+			break
+		}
+		waiting = again
+	}
+	return nil
+}
+
+func (p *planner) previewAll(ctx context.Context, items []*item, offers offers, wanted manifests) error {
+	unread := func(secret types.NamespacedName) bool {
+		return wanted.others[output.Reference{APIVersion: "v1", Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}]
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	for i, it := range items {
+		p.progress.Say("Planning %d of %d resources", i+1, len(items))
+		if it.preview.Refusal != nil {
+			continue
+		}
+		group.Go(func() error {
+			coming := func(kindName, name string) bool { return offers.find(it, kindName, name) != nil }
+			it.preview = p.connector(it.kind).Preview(ctx, it.mg, connector.Outlook{Detached: p.api == nil, Coming: coming, Unread: unread})
+			return fatal(ctx, it.preview.Refusal)
+		})
+	}
+	return group.Wait()
+}
+
+// fatal returns an error that says nothing about one resource, and so ends the plan.
+func fatal(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err = server.Blame(err); exit.Unreached(err) {
+		return err
+	}
+	return nil
+}
