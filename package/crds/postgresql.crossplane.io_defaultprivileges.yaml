@@ -967,6 +967,10 @@ spec:
                   owner:
                     description: Role whose new objects get the privileges.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   privileges:
                     description: Exactly the privileges to give, or ALL. An empty
                       list revokes what PostgreSQL gives to public.

@@ -582,6 +582,10 @@ spec:
                     description: Name of the extension. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   schema:
                     description: Schema for the extension's objects. Defaults to the
                       extension's own choice, usually public.

@@ -566,6 +566,10 @@ spec:
                       was last seen, and a new membership follows the member's own
                       inherit.
                     type: boolean
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   role:
                     description: Role that becomes a member.
                     type: string

@@ -206,6 +206,10 @@ spec:
                     description: Name of the slot. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   retainedWalBytes:
                     description: 'Roughly how much WAL the slot holds: rounded down
                       to a power of two, and 0 below 16 MiB.'

@@ -714,6 +714,10 @@ spec:
                     description: Role that owns the publication. A new one defaults
                       to the admin.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   publishParam:
                     description: 'Operations to publish: insert, update, delete, truncate.
                       Updates and deletes need tables with a replica identity. Defaults

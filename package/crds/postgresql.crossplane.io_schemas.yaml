@@ -558,6 +558,10 @@ spec:
                     description: Role that owns the schema. A new one defaults to
                       the admin.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                 type: object
               conditions:
                 description: Conditions of the resource.

@@ -725,6 +725,10 @@ spec:
                     description: Role that owns the database. A new one defaults to
                       the admin.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   settings:
                     additionalProperties:
                       type: string

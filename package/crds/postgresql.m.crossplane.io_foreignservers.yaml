@@ -773,6 +773,10 @@ spec:
                       dbname. They are no secret.
                     type: object
                     x-kubernetes-map-type: granular
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   serverName:
                     description: Name of the foreign server. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.

@@ -759,6 +759,10 @@ spec:
                   parallel:
                     description: UNSAFE, RESTRICTED or SAFE. Defaults to UNSAFE.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   returns:
                     description: 'Result: a type, SETOF a type, or TABLE(...). Defaults
                       to what the OUT arguments imply, or void.'

@@ -952,6 +952,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: set
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   privileges:
                     description: Exactly the privileges to have, or ALL. An empty
                       list revokes all. On columns, a list that is not empty leaves

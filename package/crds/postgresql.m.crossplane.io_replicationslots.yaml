@@ -394,6 +394,10 @@ spec:
                     description: Name of the slot. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   plugin:
                     description: Output plugin, like pgoutput.
                     type: string

@@ -1095,6 +1095,10 @@ spec:
                       MD5 verifier, which is then stored as it is. The connection
                       Secret then has no password. Defaults to false.
                     type: boolean
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   replication:
                     description: Whether the role may stream WAL and manage slots.
                       Defaults to false.

@@ -818,6 +818,10 @@ spec:
                   id:
                     description: Identifies the object on its server.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   policies:
                     description: Exactly the policies to have. Any other policy on
                       the table is dropped. Defaults to none.

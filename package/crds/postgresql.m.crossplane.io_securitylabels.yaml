@@ -426,6 +426,10 @@ spec:
                       foreign_table, language, materialized_view, publication, role,
                       schema, sequence, subscription, table, tablespace, view.'
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                 type: object
               conditions:
                 description: Conditions of the resource.

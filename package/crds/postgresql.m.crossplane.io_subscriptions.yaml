@@ -783,6 +783,10 @@ spec:
                     description: Name of the subscription. Defaults to the crossplane.io/external-name
                       annotation, then to metadata.name.
                     type: string
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   publications:
                     description: Publications on the publisher.
                     items:

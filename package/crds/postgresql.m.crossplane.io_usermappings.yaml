@@ -761,6 +761,10 @@ spec:
                       from the password.
                     type: object
                     x-kubernetes-map-type: granular
+                  plan:
+                    description: What the provider would change if the resource's
+                      policies allowed it, cut to 4 KiB.
+                    type: string
                   serverName:
                     description: Foreign server.
                     type: string

@@ -112,6 +112,9 @@ type DatabaseObservation struct {
 	// Role that owns the database. A new one defaults to the admin.
 	Owner *string `json:"owner,omitempty" tf:"owner,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Server parameters for new connections of the database, like work_mem: 64MB. A key that is removed is reset. Parameters that were never listed are left alone.
 	// +mapType=granular
 	Settings map[string]*string `json:"settings,omitempty" tf:"settings,omitempty"`

@@ -66,6 +66,9 @@ type ExtensionObservation struct {
 	// Name of the extension. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Schema for the extension's objects. Defaults to the extension's own choice, usually public.
 	Schema *string `json:"schema,omitempty" tf:"schema,omitempty"`
 

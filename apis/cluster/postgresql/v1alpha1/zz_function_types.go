@@ -145,6 +145,9 @@ type FunctionObservation struct {
 	// UNSAFE, RESTRICTED or SAFE. Defaults to UNSAFE.
 	Parallel *string `json:"parallel,omitempty" tf:"parallel,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Result: a type, SETOF a type, or TABLE(...). Defaults to what the OUT arguments imply, or void.
 	Returns *string `json:"returns,omitempty" tf:"returns,omitempty"`
 

@@ -103,6 +103,9 @@ type GrantObservation struct {
 	// +listType=set
 	Objects []*string `json:"objects,omitempty" tf:"objects"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Exactly the privileges to have, or ALL. An empty list revokes all. On columns, a list that is not empty leaves the other privileges alone.
 	// +upjet:crd:field:TFTag=privileges
 	// +listType=set

@@ -63,6 +63,9 @@ type GrantRoleObservation struct {
 	// Whether the member has the role's privileges without SET ROLE. It needs PostgreSQL 16. If left out, it stays as it was last seen, and a new membership follows the member's own inherit.
 	Inherit *bool `json:"inherit,omitempty" tf:"inherit,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Role that becomes a member.
 	Role *string `json:"role,omitempty" tf:"role,omitempty"`
 

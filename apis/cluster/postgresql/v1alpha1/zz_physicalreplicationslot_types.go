@@ -25,6 +25,9 @@ type PhysicalReplicationSlotObservation struct {
 	// Name of the slot. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Roughly how much WAL the slot holds: rounded down to a power of two, and 0 below 16 MiB.
 	RetainedWalBytes *int64 `json:"retainedWalBytes,omitempty" tf:"retained_wal_bytes,omitempty"`
 

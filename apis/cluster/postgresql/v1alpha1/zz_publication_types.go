@@ -86,6 +86,9 @@ type PublicationObservation struct {
 	// Role that owns the publication. A new one defaults to the admin.
 	Owner *string `json:"owner,omitempty" tf:"owner,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Operations to publish: insert, update, delete, truncate. Updates and deletes need tables with a replica identity. Defaults to all four.
 	// +upjet:crd:field:TFTag=publish_param
 	PublishParam []*string `json:"publishParam,omitempty" tf:"publish_param"`

@@ -53,6 +53,9 @@ type ReplicationSlotObservation struct {
 	// Name of the slot. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Output plugin, like pgoutput.
 	Plugin *string `json:"plugin,omitempty" tf:"plugin,omitempty"`
 

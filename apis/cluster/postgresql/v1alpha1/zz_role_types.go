@@ -194,6 +194,9 @@ type RoleObservation struct {
 	// Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. The connection Secret then has no password. Defaults to false.
 	PasswordIsVerifier *bool `json:"passwordIsVerifier,omitempty" tf:"password_is_verifier,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Whether the role may stream WAL and manage slots. Defaults to false.
 	Replication *bool `json:"replication,omitempty" tf:"replication,omitempty"`
 

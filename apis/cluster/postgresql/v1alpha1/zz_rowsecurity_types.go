@@ -67,6 +67,9 @@ type RowSecurityObservation struct {
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Exactly the policies to have. Any other policy on the table is dropped. Defaults to none.
 	// +upjet:crd:field:TFTag=policies
 	Policies []RowSecurityPoliciesObservation `json:"policies,omitempty" tf:"policies,omitempty"`

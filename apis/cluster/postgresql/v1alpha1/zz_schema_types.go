@@ -59,6 +59,9 @@ type SchemaObservation struct {
 
 	// Role that owns the schema. A new one defaults to the admin.
 	Owner *string `json:"owner,omitempty" tf:"owner,omitempty"`
+
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
 }
 
 type SchemaParameters struct {

@@ -81,6 +81,9 @@ type SubscriptionObservation struct {
 	// Name of the subscription. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	Name *string `json:"name,omitempty" tf:"name,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Publications on the publisher.
 	// +upjet:crd:field:TFTag=publications
 	// +listType=set

@@ -91,6 +91,9 @@ type DefaultPrivilegesObservation struct {
 	// Role whose new objects get the privileges.
 	Owner *string `json:"owner,omitempty" tf:"owner,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Exactly the privileges to give, or ALL. An empty list revokes what PostgreSQL gives to public.
 	// +upjet:crd:field:TFTag=privileges
 	// +listType=set

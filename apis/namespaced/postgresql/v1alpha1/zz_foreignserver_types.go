@@ -84,6 +84,9 @@ type ForeignServerObservation struct {
 	// +mapType=granular
 	Options map[string]*string `json:"options,omitempty" tf:"options,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Name of the foreign server. Defaults to the crossplane.io/external-name annotation, then to metadata.name.
 	ServerName *string `json:"serverName,omitempty" tf:"server_name,omitempty"`
 

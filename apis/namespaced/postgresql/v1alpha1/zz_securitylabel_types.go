@@ -58,6 +58,9 @@ type SecurityLabelObservation struct {
 
 	// Type of the object: column, database, event_trigger, foreign_table, language, materialized_view, publication, role, schema, sequence, subscription, table, tablespace, view.
 	ObjectType *string `json:"objectType,omitempty" tf:"object_type,omitempty"`
+
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
 }
 
 type SecurityLabelParameters struct {

@@ -75,6 +75,9 @@ type UserMappingObservation struct {
 	// +mapType=granular
 	Options map[string]*string `json:"options,omitempty" tf:"options,omitempty"`
 
+	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
+	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
 	// Foreign server.
 	ServerName *string `json:"serverName,omitempty" tf:"server_name,omitempty"`
 
