@@ -137,7 +137,7 @@ func decode(obj *unstructured.Unstructured) (connector.Resource, error) {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// The path also has the Go names of embedded structs.
 		path := slices.DeleteFunc(strings.Split(wrong.Field, "."), func(part string) bool { return part != "" && part[0] <= 'Z' })
-		return nil, fmt.Errorf("%s must be %s, but is this: %s", strings.Join(path, "."), typeName(wrong.Type), wrong.Value)
+		return nil, fmt.Errorf("%s must be %s, not %s", strings.Join(path, "."), typeName(wrong.Type), cmp.Or(valueNames[wrong.Value], wrong.Value))
 	} else if err != nil {
 		return nil, err
 	}
@@ -146,6 +146,8 @@ func decode(obj *unstructured.Unstructured) (connector.Resource, error) {
 	}
 	return resource, nil
 }
+
+var valueNames = map[string]string{"string": "a string", "number": "a number", "bool": "true or false", "array": "a list", "object": "a map"}
 
 func typeName(t reflect.Type) string {
 	return cmp.Or(map[reflect.Kind]string{

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
+	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
+	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+)
+
+// wantPlan fails unless the output has the texts, in order.
+func wantPlan(f *harness.Fixture, args []string, code int, texts ...string) string {
+	f.Helper()
+	out, errOut, got := f.XPG("", append([]string{"plan"}, args...)...)
+	rest := strings.Join(strings.Fields(out+errOut), " ")
+	for _, text := range texts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			f.Fatalf("plan %v lacks %q:\n%s%s", args, text, out, errOut)
+		}
+	}
+	if got != code {
+		f.Fatalf("plan %v: exit code %d, want %d:\n%s%s", args, got, code, out, errOut)
+	}
+	return out
+}
+
+// withOrders has a role etl that may write to two tables.
+func withOrders(t *testing.T, s harness.Setting) *harness.Fixture {
+	f := harness.Parallel(t, s)
+	f.AsAdmin("postgres", "CREATE ROLE etl", "CREATE ROLE reports CONNECTION LIMIT 5", "CREATE DATABASE shop")
+	f.AsAdmin("shop", "CREATE SCHEMA sales", "CREATE TABLE sales.orders ()", "CREATE TABLE sales.items ()", "GRANT SELECT, INSERT, UPDATE ON sales.orders, sales.items TO etl")
+	return f
+}
+
+const etlOn = "role: etl, database: shop, schema: sales, objectType: table, "
+
+func TestAPlanShowsWhoLosesAccess(t *testing.T) {
+	f := withOrders(t, harness.Setting{Limited: true})
+	dir := folderOf(f, f.Resource("Role", "reports", "connectionLimit: 20"), f.Resource("Grant", "etl-orders", etlOn+"objects: [orders], privileges: [SELECT]"),
+		f.Resource("Role", "etl", ""), f.Manifest("ProviderConfig", "default"))
+	direct := []string{"-f", dir, "--dsn", dsnOf(f)}
+	wantPlan(f, direct, 1, "~ Role/reports connectionLimit: 5 -> 20 ALTER ROLE", "~ Grant/etl-orders etl loses INSERT, UPDATE on sales.orders",
+		"REVOKE INSERT, UPDATE ON TABLE", "compared as an adopted one", "2 to change, 1 unchanged. 1 role loses access.")
+	wantPlan(f, append(direct, "-o", "markdown"), 1, "**2 to change, 1 unchanged. 1 role loses access.** ```diff ~ Role/reports", "```")
+	wantPlan(f, []string{"-f", dir}, 2, "! Role/reports AlreadyExists in "+dir, "connectionLimit: 5 -> 20", "1 to change, 0 unchanged, 2 refused.")
+
+	standby := pgtest.Start(t, harness.Local, stack.PostgresOptions{StandbyOf: f.PG}).PG
+	wantPlan(f, []string{"-f", dir, "--dsn", standby.URL("postgres")}, 1, "etl loses INSERT, UPDATE on sales.orders", "2 to change")
+}
+
+func TestAPlanOrdersWhatIsNew(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{Limited: true})
+	all := []harness.Object{
+		f.Resource("Grant", "use", "roleRef: {name: app}, databaseSelector: {matchLabels: {team: a}}, schemaRef: {name: billing}, objectType: schema, privileges: [USAGE]"),
+		f.Resource("Schema", "billing", "databaseRef: {name: shop}, owner: shop_app"),
+		f.Resource("Database", "shop", "ownerRef: {name: app}", "metadata: {labels: {team: a}}"),
+		f.Resource("Role", "app", "name: shop_app, login: true", harness.WithSecret),
+		f.Resource("Grant", "connect", "role: shop_app, database: postgres, objectType: database, privileges: [CONNECT]"),
+		f.Resource("Function", "one", "database: shop, schema: billing, returns: int, language: sql, body: SELECT 1"),
+	}
+	f.SQL("ALTER DATABASE postgres OWNER TO admin")
+	args := []string{"-f", folderOf(f, all...)}
+	for _, args := range [][]string{args, append(args, "--dsn", dsnOf(f))} {
+		wantPlan(f, args, 1, "+ Grant/use after Role/app and Database/shop and Schema/billing", "role: shop_app",
+			"+ Schema/billing through Terraform, after", "Database/shop", "+ Database/shop", "+ Role/app", "password: <secret>",
+			"+ Grant/connect", "after Role/app", "+ Function/one", "6 to change, 0 unchanged.")
+	}
+	for _, u := range all {
+		f.Must(f.TryCreate(u))
+	}
+	for _, u := range all {
+		f.Ready(u)
+	}
+	wantPlan(f, args, 0, "0 to change, 6 unchanged.")
+	wantPlan(f, append(args, "--delete"), 1, "- Grant/use", "- Role/app", "waits unless the other deletions end this")
+}
+
+func TestAPlanNamesWhatWouldBeRefused(t *testing.T) {
+	f := withOrders(t, harness.Setting{Limited: true})
+	for _, c := range []struct {
+		want      string
+		resources []harness.Object
+	}{
+		{`DependencyNotFound in $: spec.forProvider.role: the server has no Role "nobody"`, []harness.Object{f.Resource("GrantRole", "a", "role: nobody, grantRole: etl")}},
+		{"PermissionDenied in $:", []harness.Object{f.Resource("Role", "root", "superuser: true")}},
+		{`WaitingForReference in $: spec.forProvider.owner: there is no Role "nobody"`, []harness.Object{f.Resource("Database", "d", "ownerRef: {name: nobody}")}},
+		{"InvalidInput in $: spec.forProvider.privileges", []harness.Object{f.Resource("Grant", "a", etlOn+"privileges: [READ]")}},
+		{"Conflict in $: Grant/" + f.NS + "/b already manages this", []harness.Object{
+			f.Resource("Grant", "b", etlOn+"objects: [orders], privileges: [SELECT]"), f.Resource("Grant", "a", etlOn+"objects: [orders, items], privileges: [INSERT]"),
+		}},
+	} {
+		dir := folderOf(f, c.resources...)
+		files, err := filepath.Glob(filepath.Join(dir, "*"))
+		f.Must(err)
+		wantPlan(f, []string{"-f", dir, "--dsn", dsnOf(f)}, 2, strings.Replace(c.want, "$", files[len(files)-1], 1), "1 refused")
+	}
+
+	role := []string{"-f", folderOf(f, f.Resource("Role", "etl", ""))}
+	wrong := strings.Replace(f.PG.URL("postgres"), f.PG.Password, "hunter2", 1)
+	if out, errOut, code := f.XPG("", append([]string{"plan", "--dsn", wrong}, role...)...); code != 3 || strings.Contains(out+errOut, "hunter2") {
+		t.Errorf("a wrong password gives exit code %d:\n%s%s", code, out, errOut)
+	}
+	f.PG.Stop()
+	wantPlan(f, role, 3, "error:")
+	wantPlan(f, append(role, "--dsn", dsnOf(f)), 3, "error:")
+}
+
+func TestAPlanComparesWithTheBase(t *testing.T) {
+	f := withOrders(t, harness.Setting{})
+	const writes = "privileges: [SELECT, INSERT, UPDATE]"
+	both := f.Resource("Grant", "write", etlOn+"objects: [orders, items], "+writes)
+	base := folderOf(f, both, f.Resource("Database", "shop", "", harness.Adopt, harness.WithPolicy("detach-on-delete")))
+	f.Ready(f.Create("Grant", "write", etlOn+"objects: [orders, items], "+writes))
+	f.Ready(f.Create("Database", "shop", "", harness.Adopt, harness.WithPolicy("detach-on-delete")))
+	for _, c := range []struct {
+		now  harness.Object
+		code int
+		want []string
+	}{
+		{f.Resource("Grant", "write", etlOn+"objects: [orders], "+writes), 1, []string{"~ Grant/write etl loses INSERT, SELECT, UPDATE on sales.items"}},
+		{f.Resource("Grant", "renamed", etlOn+"objects: [orders, items], "+writes), 0, nil},
+		{f.Resource("Grant", "renamed", etlOn+"objects: [items], "+writes), 1, []string{"- Grant/write etl loses INSERT, SELECT, UPDATE on sales.orders"}},
+	} {
+		args := []string{"-f", folderOf(f, c.now), "--base", base}
+		for _, args := range [][]string{args, append(args, "--dsn", dsnOf(f))} {
+			wantPlan(f, args, c.code, append(c.want, "= Database/shop stays on the server, by the policy detach-on-delete")...)
+		}
+	}
+}
+
+func TestAPlanKeepsNamesAsText(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{})
+	odd := f.Resource("Role", "odd", "name: "+string(kind.Encode("```\n+ <b>\x1b[2J")))
+	out := wantPlan(f, []string{"-f", folderOf(f, odd), "--dsn", dsnOf(f), "-o", "markdown"}, 1, "``````diff + Role/odd")
+	if strings.Contains(out, "\x1b") || strings.Contains(out, "\n+ <b>") {
+		t.Errorf("the name has got out of its place:\n%q", out)
+	}
+}
