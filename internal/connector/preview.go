@@ -164,7 +164,7 @@ func (e *external) assumeSecret(ctx context.Context, o Outlook) error {
 		return err
 	}
 	_, publishes := connectionSecret(e.mg)
-	if t.Applied = object.Recorded; t.Creating && (ref != nil || e.Kind.Login && publishes && string(t.Spec.Initial["login"]) == "true") {
+	if t.Applied = object.Recorded; t.Creating && t.Created && (ref != nil || e.Kind.Login && publishes && string(t.Spec.Initial["login"]) == "true") {
 		t.Secret, t.Applied = postgres.NewPassword(), object.JustWritten
 		if e.givenVerifier() {
 			t.Secret = []byte("md5" + strings.Repeat("0", 32))

@@ -2,6 +2,7 @@ package object
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -29,4 +30,12 @@ func (r *reading[T, F]) losses(step Step, owners []string) (all []Loss) {
 		}
 	}
 	return all
+}
+
+// keywords start an object in SQL. A name that follows them is in lower case, or in quotes.
+var keywords = regexp.MustCompile(`^[A-Z ]+ `)
+
+// Target is On for a sentence, where a table needs no type.
+func (c Change) Target() string {
+	return keywords.ReplaceAllStringFunc(strings.TrimPrefix(c.On, "TABLE "), strings.ToLower)
 }

@@ -119,6 +119,7 @@ func (s *Servers) use(ctx context.Context, source string, settings Settings, wri
 
 // Check logs in anew, and keeps no connection.
 func (s *Servers) Check(ctx context.Context, source string, settings Settings) (info Info, err error) {
+	s.herald.notice(source, settings)
 	srv, release, err := s.server(ctx, source, settings)
 	if err != nil {
 		return info, err

@@ -15,7 +15,7 @@ import (
 )
 
 // Hidden stands where a secret is.
-const Hidden = "<secret>"
+const Hidden = "(secret)"
 
 // A Change is what one write does to one resource's object. It holds no secret.
 type Change struct {
@@ -127,7 +127,7 @@ func fields(k *kind.Kind, changes object.Changes) (all []Field) {
 				i, at[alike], all = len(all), len(all), append(all, f)
 			}
 			if c.On != "" {
-				all[i].On = append(all[i].On, strings.TrimPrefix(c.On, "TABLE "))
+				all[i].On = append(all[i].On, c.Target())
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func Cut(text string, most int) string {
 }
 
 // bare matches the strings that need no quotes to be told from other values.
-var bare = regexp.MustCompile(`^(` + Hidden + `|[\pL\pN_][\pL\pN_.@/+-]*)$`)
+var bare = regexp.MustCompile(`^(` + regexp.QuoteMeta(Hidden) + `|[\pL\pN_][\pL\pN_.@/+-]*)$`)
 
 // show writes a value as in YAML's flow style.
 func show(raw json.RawMessage) string {

@@ -66,7 +66,7 @@ func TestAPlanOrdersWhatIsNew(t *testing.T) {
 	args := []string{"-f", folderOf(f, all...)}
 	for _, args := range [][]string{args, append(args, "--dsn", dsnOf(f))} {
 		wantPlan(f, args, 1, "+ Grant/use after Role/app and Database/shop and Schema/billing", "role: shop_app",
-			"+ Schema/billing through Terraform, after", "Database/shop", "+ Database/shop", "+ Role/app", "password: <secret>",
+			"+ Schema/billing through Terraform, after", "Database/shop", "+ Database/shop", "+ Role/app", "password: (secret)",
 			"+ Grant/connect", "after Role/app", "+ Function/one", "6 to change, 0 unchanged.")
 	}
 	for _, u := range all {
@@ -76,7 +76,7 @@ func TestAPlanOrdersWhatIsNew(t *testing.T) {
 		f.Ready(u)
 	}
 	wantPlan(f, args, 0, "0 to change, 6 unchanged.")
-	wantPlan(f, append(args, "--delete"), 1, "- Grant/use", "- Role/app", "waits unless the other deletions end this")
+	wantPlan(f, append(args, "--delete"), 1, "- Database/shop DROP DATABASE", "- Role/app waits unless the other deletions end this", "shop_app loses CONNECT on database postgres")
 }
 
 func TestAPlanNamesWhatWouldBeRefused(t *testing.T) {

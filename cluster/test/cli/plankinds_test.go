@@ -44,7 +44,7 @@ func planJSON(f *harness.Fixture, code int, args ...string) (p planOutput) {
 	check := f.Unwritten()
 	out, errOut, got := f.XPG("", append([]string{"plan", "-o", "json"}, args...)...)
 	if got != code || strings.Contains(out, "first password") || strings.Contains(out, f.PG.Password+" ") {
-		f.Fatalf("plan %v: exit code %d, want %d and no secret:\n%s%s", args, got, code, out, errOut)
+		f.Fatalf("plan %v: exit code %d, want %d and no secret:\n%.1500s\n%s", args, got, code, out, errOut)
 	}
 	f.Must(json.Unmarshal([]byte(out), &p))
 	check()

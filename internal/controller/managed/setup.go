@@ -23,6 +23,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kube/activation"
 	"github.com/xpg-project/provider-postgresql/internal/kube/disruption"
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
+	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
 
 // Options are the same for every kind.
@@ -32,6 +33,7 @@ type Options struct {
 	PollInterval time.Duration
 	Lanes        fairqueue.Options
 	Activation   *activation.Gate
+	Namespaces   *policy.Namespaces
 	Metrics      *Metrics
 	Health       *health.Checker
 	Budget       *disruption.Budget

@@ -90,6 +90,7 @@ func newOptions(ctx context.Context, mgr ctrl.Manager, f flags, logger logging.L
 	}
 	o := managed.Options{
 		Activation: activation.New(kinds, logger),
+		Namespaces: namespaces,
 		Metrics:    managed.NewMetrics(),
 		Health:     checker,
 		Budget:     disruption.New(mgr.GetAPIReader()),

@@ -29,7 +29,7 @@ func (r *reconciler) setPolicyLevel(ctx context.Context, w requeue.Waiter, confi
 	if _, ok := config.(*cluster.ProviderConfig); ok {
 		return // Its resources have no Namespace.
 	}
-	level := r.Policy.Namespaces.Level(ctx, w, cmp.Or(config.GetNamespace(), metav1.NamespaceDefault))
+	level := r.Namespaces.Level(ctx, w, cmp.Or(config.GetNamespace(), metav1.NamespaceDefault))
 	if level == policy.Unknown {
 		return
 	}

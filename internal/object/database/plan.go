@@ -165,7 +165,8 @@ func needs(want Want, got Got) postgres.Needs {
 			Met:       "NOT EXISTS (SELECT FROM pg_stat_activity JOIN pg_roles r ON r.oid = usesysid WHERE rolsuper AND datname = " + postgres.Literal(d.Name) + ")",
 			Otherwise: "a superuser is connected to the database, and the admin cannot end that session; it is dropped once the session has ended",
 		}, postgres.Need{
-			Met: `pg_has_role('pg_signal_backend', 'USAGE')`, Otherwise: "to end other roles' connections, run GRANT pg_signal_backend TO " + postgres.Ident(server.Admin),
+			Met:       `pg_has_role('pg_signal_backend', 'USAGE') OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE NOT pg_has_role(usesysid, 'USAGE') AND datname = ` + postgres.Literal(d.Name) + ")",
+			Otherwise: "to end other roles' connections, run GRANT pg_signal_backend TO " + postgres.Ident(server.Admin),
 		})
 	}
 	var had Database

@@ -124,7 +124,7 @@ func Describe(on string, h acl.Holding, c acl.Change) (changes object.Changes) {
 // Losses are those of changes that Describe gave. Where a change names no object, it is on otherwise.
 func (a Access) Losses(changes object.Changes, otherwise string) (losses []object.Loss) {
 	for _, c := range changes {
-		loss := object.Loss{Role: a.Role, On: cmp.Or(strings.TrimPrefix(c.On, "TABLE "), otherwise)}
+		loss := object.Loss{Role: a.Role, On: cmp.Or(c.Target(), otherwise)}
 		if c.Field == "privileges" {
 			loss.What = strings.Join(c.Taken(), ", ")
 		} else if c.Field == "with_grant_option" && c.TurnsOff() {
