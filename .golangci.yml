@@ -46,7 +46,7 @@ linters:
             - {pkg: github.com/xpg-project/provider-postgresql/internal, desc: apis/ must stand alone}
         # All that reads and changes a server works without a cluster.
         no-kubernetes:
-          files: ["**/internal/object/**", "**/internal/postgres/**", "**/internal/connector/converge/**", "**/internal/connector/ownership/**", "**/internal/tenancy/**", "**/internal/drift/*.go", "!$test"]
+          files: ["**/internal/object/**", "**/internal/postgres/**", "**/internal/connector/converge/**", "**/internal/connector/ownership/**", "**/internal/tenancy/**", "**/internal/review/**", "**/internal/drift/*.go", "!$test"]
           deny:
             - {pkg: k8s.io, desc: no Kubernetes here}
             - {pkg: sigs.k8s.io, desc: no Kubernetes here}
