@@ -1,4 +1,4 @@
-package tfimport
+package terraform
 
 import (
 	"bytes"
@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/xpg-project/provider-postgresql/internal/bounded"
 )
@@ -20,28 +17,28 @@ const (
 	showCommand = `"terraform show -json" or "tofu show -json"`
 	planCommand = `"tofu plan -out=FILE", then "tofu show -json FILE", or the same with terraform`
 
-	maxSize   = 128 << 20
 	maxValues = 4_000_000
 )
 
 // read returns a plan. For a state, only its PriorState is set. The decoder's
 // errors quote the input, so none of them is passed on.
-func read(r io.Reader, isPlan bool) (*tfjson.Plan, error) {
-	// PowerShell redirects into UTF-16, or UTF-8 with a byte order mark.
-	text, err := bounded.Read(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize)
-	if err == nil {
-		err = checkLimits(text)
-	}
-	if err != nil {
+func read(text []byte, isPlan bool) (*tfjson.Plan, error) {
+	if err := checkLimits(text); err != nil {
 		return nil, fmt.Errorf("cannot read the input: %w", err)
 	}
-	if err := checkShape(text, isPlan); err != nil {
+	var top map[string]json.RawMessage
+	err := json.Unmarshal(text, &top)
+	if err := checkShape(text, top, err, isPlan); err != nil {
 		return nil, err
 	}
 	var plan tfjson.Plan
-	if isPlan {
+	switch {
+	case top["format_version"] == nil:
+		plan.PriorState, err = readStateFile(text, top)
+		return &plan, err
+	case isPlan:
 		err = json.Unmarshal(text, &plan)
-	} else {
+	default:
 		err = json.Unmarshal(text, &plan.PriorState)
 	}
 	if err != nil {
@@ -59,9 +56,8 @@ func checkLimits(text []byte) error {
 }
 
 // checkShape recognises the files that are easily mistaken for the right one.
-func checkShape(text []byte, wantPlan bool) error {
-	var top map[string]json.RawMessage
-	syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &top))
+func checkShape(text []byte, top map[string]json.RawMessage, parseErr error, wantPlan bool) error {
+	syntax, broken := errors.AsType[*json.SyntaxError](parseErr)
 	switch isPlan := top["planned_values"] != nil || top["resource_changes"] != nil; {
 	case len(bytes.TrimSpace(text)) == 0:
 		return errors.New("the input is empty; give the output of " + showCommand)
@@ -73,9 +69,9 @@ func checkShape(text []byte, wantPlan bool) error {
 		return errors.New("the input is not a plan; run " + planCommand)
 	case string(top["errored"]) == "true":
 		return errors.New("the plan failed, so it is not complete; fix its errors, and plan again")
-	case top["format_version"] == nil && top["version"] != nil:
-		return errors.New("the input is a raw state file; run " + showCommand + " on it, in its initialised directory")
-	case top["format_version"] == nil, top["provider_schemas"] != nil:
+	case top["encrypted_data"] != nil:
+		return errors.New(`the state is encrypted; give the output of "tofu show -json"`)
+	case top["format_version"] == nil && (top["version"] == nil || isPlan), top["provider_schemas"] != nil:
 		return errors.New("the input is not a state; give the output of " + showCommand)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package tfimport
+package imports
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package tfimport
+package terraform
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
@@ -18,7 +19,7 @@ func (o *object) carry(passwords []string) error {
 		// The argument is required, so this is how Terraform stored a list that revokes all.
 		o.state["privileges"] = kind.Encode([]string{})
 	}
-	for _, f := range o.kind.Fields {
+	for _, f := range o.Kind.Fields {
 		raw := o.state[f.Name]
 		switch {
 		case f.Has(kind.Status | kind.Secret), kind.Unset(raw), blank(raw) && !f.Has(kind.Required), o.filledIn(f.Name):
@@ -43,7 +44,7 @@ func isTrue(raw json.RawMessage) bool { return string(raw) == "true" }
 
 // filledIn reports a value that Terraform's read makes up.
 func (o *object) filledIn(attribute string) bool {
-	switch o.kind {
+	switch o.Kind {
 	case config.Publication:
 		return attribute == "tables" && isTrue(o.state["all_tables"])
 	case config.Database:
@@ -56,13 +57,13 @@ func (o *object) filledIn(attribute string) bool {
 // carryDeletion keeps only an option that makes a deletion drop less than by default.
 func (o *object) carryDeletion(f kind.Field, raw json.RawMessage) {
 	// Every kind with such an option accepts a spec that has nothing else.
-	defaults, _ := o.kind.Rules.Normal(kind.Values{})
+	defaults, _ := o.Kind.Rules.Normal(kind.Values{})
 	switch {
 	case bytes.Equal(raw, defaults[f.Name]):
 	case f.Name == "create_slot":
-		o.values[f.Name] = kind.Encode(false)
+		o.Values[f.Name] = kind.Encode(false)
 	default:
-		o.note("%s = %t is not carried over, as a deletion would do more than by default; set %s if you want that", f.Name, isTrue(raw), f.JSONName())
+		o.Note("%s = %t is not carried over, as a deletion would do more than by default; set %s if you want that", f.Name, isTrue(raw), f.JSONName())
 	}
 }
 
@@ -71,13 +72,13 @@ func (o *object) carryUnlessSecret(f kind.Field, passwords []string) error {
 	switch {
 	case !secret:
 		if !blank(raw) || f.Has(kind.Required) {
-			o.values[f.Name] = raw
+			o.Values[f.Name] = raw
 		}
 	// Access kinds reset a field that is left out, and arguments identify a function.
-	case o.kind.Access, f.Has(kind.Key | kind.Required), f.Has(kind.Remembered) && f.Has(kind.Immutable):
+	case o.Kind.Access, f.Has(kind.Key | kind.Required), f.Has(kind.Remembered) && f.Has(kind.Immutable):
 		return fmt.Errorf("%s is sensitive or holds a secret, and the manifest would be wrong without it", f.Name)
 	default:
-		o.note("%s is not carried over, as it is sensitive or holds a secret; it stays as it is on the server", f.Name)
+		o.Note("%s is not carried over, as it is sensitive or holds a secret; it stays as it is on the server", f.Name)
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (o *object) carryUnlessSecret(f kind.Field, passwords []string) error {
 // noteTheRest names the attributes that are set, but are no plain field of ours.
 func (o *object) noteTheRest() {
 	for _, name := range slices.Sorted(maps.Keys(o.state)) {
-		f, known := o.kind.Field(name)
+		f, known := o.Kind.Field(name)
 		if raw := o.state[name]; known && !f.Has(kind.Secret) || blank(raw) || string(raw) == "false" {
 			continue
 		}
@@ -95,16 +96,16 @@ func (o *object) noteTheRest() {
 		case "conninfo":
 			// The manifest's note says which Secret to create.
 		case "password", "password_wo", "password_wo_version":
-			if !slices.Contains(o.notes, passwordStays) {
-				o.note(passwordStays)
+			if !slices.Contains(o.Notes, passwordStays) {
+				o.Note(passwordStays)
 			}
 		case "skip_drop_role":
-			o.policies = []string{"Observe", "Create", "Update"}
-			o.note("skip_drop_role became managementPolicies without Delete")
+			o.Policies = draft.NeverDeletes
+			o.Note("skip_drop_role became managementPolicies without Delete")
 		case "policy":
-			o.note("policy is not carried over; its privileges stay on the server, and Grants can manage them")
+			o.Note("policy is not carried over; its privileges stay on the server, and Grants can manage them")
 		default:
-			o.note("%s is not carried over: a %s has no such field", name, o.kind.Name)
+			o.Note("%s is not carried over: a %s has no such field", name, o.Kind.Name)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package tfimport
+package draft
 
 import (
 	"cmp"
@@ -30,11 +30,11 @@ var (
 // name is metadata.name. It follows from the object alone, so that neither a
 // moved address nor another resource changes it. Where it cannot spell the
 // object exactly, it ends in a hash.
-func (o *object) name(providerConfig string) string {
-	parts, details := o.identity()
-	if providerConfig != DefaultConfig {
+func (d *Draft) name() string {
+	parts, details := d.identity()
+	if d.ProviderConfig != DefaultConfig {
 		// Two servers may have objects of one name.
-		parts = append([]string{providerConfig}, parts...)
+		parts = append([]string{d.ProviderConfig}, parts...)
 	}
 	exact := strings.Join(parts, ".")
 	if details == nil && len(exact) <= maxName && !slices.ContainsFunc(parts, func(p string) bool { return !plainPart.MatchString(p) }) {
@@ -46,32 +46,37 @@ func (o *object) name(providerConfig string) string {
 			words = append(words, word)
 		}
 	}
-	sum := sha256.Sum256(kind.Encode(append([][]string{parts}, details...)))
+	return withHash(cmp.Or(strings.Join(words, "."), strings.ToLower(d.Kind.Name)), kind.Encode(append([][]string{parts}, details...)))
+}
+
+func withHash(stem string, of []byte) string {
+	sum := sha256.Sum256(of)
 	suffix := fmt.Sprintf("--%x", sum[:hashBytes])
-	stem := cmp.Or(strings.Join(words, "."), strings.ToLower(o.kind.Name))
 	return strings.TrimRight(stem[:min(len(stem), maxName-len(suffix))], ".-") + suffix
 }
 
 // identity is the object's key, and the details that tell apart objects with equal keys.
-func (o *object) identity() (parts []string, details [][]string) {
-	texts := func(attribute string) []string { return kind.Texts(o.normal[attribute]) }
-	for _, f := range o.kind.Fields {
-		if f.Has(kind.Key) && f.Name != o.kind.NameField {
+func (d *Draft) identity() (parts []string, details [][]string) {
+	texts := func(attribute string) []string { return kind.Texts(d.Normal[attribute]) }
+	for _, f := range d.Kind.Fields {
+		if f.Has(kind.Key) && f.Name != d.Kind.NameField {
 			parts = append(parts, texts(f.Name)...)
 		}
 	}
-	parts = append(parts, texts(o.kind.NameField)...)
-	switch o.kind {
+	parts = append(parts, texts(d.Kind.NameField)...)
+	switch d.Kind {
 	case config.Grant:
 		parts = append(parts, texts("object_type")...)
-		if columns := texts("columns"); len(columns) > 0 {
+		if d.Variant != nil {
+			parts = append(parts, d.Variant...)
+		} else if columns := texts("columns"); len(columns) > 0 {
 			details = [][]string{texts("objects"), columns, texts("privileges")}
 		} else if objects := texts("objects"); len(objects) > 0 {
 			details = [][]string{objects}
 		}
 	case config.Function:
 		var args []struct{ Mode, Type string }
-		_ = json.Unmarshal(o.normal["arg"], &args) // Validate has read them.
+		_ = json.Unmarshal(d.Normal["arg"], &args) // Validate has read them.
 		for _, a := range args {
 			details = append(details, []string{a.Mode, a.Type})
 		}

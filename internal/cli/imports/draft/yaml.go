@@ -1,4 +1,4 @@
-package tfimport
+package draft
 
 import (
 	"bytes"
@@ -13,12 +13,12 @@ import (
 
 // WriteYAML writes a document for each manifest. sigs.k8s.io/yaml would parse
 // their JSON as YAML, which refuses or rewrites some characters of a name or a body.
-func WriteYAML(w io.Writer, manifests []Manifest) error {
+func WriteYAML[T Manifest | Config](w io.Writer, manifests []T) error {
 	for _, m := range manifests {
 		var doc map[string]any
-		d := json.NewDecoder(bytes.NewReader(kind.Encode(m)))
-		d.UseNumber() // A large float would get an exponent.
-		if err := d.Decode(&doc); err != nil {
+		decoder := json.NewDecoder(bytes.NewReader(kind.Encode(m)))
+		decoder.UseNumber() // A large float would get an exponent.
+		if err := decoder.Decode(&doc); err != nil {
 			return err
 		}
 		text, err := yaml.Marshal(doc)

@@ -1,25 +1,14 @@
-package tfimport
+package terraform
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-)
-
-var (
-	// The provider leaves options like these alone.
-	passwordOption = regexp.MustCompile(`(?i)password$`)
-	// Terraform marks no option as sensitive, and each wrapper has its own names.
-	secretOption = regexp.MustCompile(`(?i)(secret|token|passwd|passphrase|pwd|credentials?|(^|_)pass|(^|_)key|(api|access|private|secret)key)$`)
-	// Some wrappers take a whole connection string as one option.
-	passwordPair = regexp.MustCompile(`(?i)\b(password|pwd)\s*=`)
-	// loginText is a connection string or a URI with a password, but neither SQL
-	// about a column of that name nor a template for format().
-	loginText = regexp.MustCompile(`(?i)\b(host|hostaddr|dbname)=[^'\n]*\bpassword=[^\s%']|://[^/\s:@']*:[^\s@/%'][^\s@/']*@`)
 )
 
 // minPassword is the length below which a password is likely to occur in other text by chance.
@@ -28,11 +17,11 @@ const minPassword = 10
 // passwordsOf lists the known secrets, to find their unmarked copies by.
 func passwordsOf(objects []*object) (passwords []string) {
 	for _, o := range objects {
-		if f, ok := o.kind.SecretField(); ok {
+		if f, ok := o.Kind.SecretField(); ok {
 			passwords = append(passwords, kind.Text(o.state, f.Name))
 		}
 		for name, value := range optionsOf(o.state["options"]) {
-			if passwordOption.MatchString(name) {
+			if draft.IsPasswordOption(name) {
 				passwords = append(passwords, value)
 			}
 		}
@@ -49,7 +38,7 @@ func optionsOf(raw json.RawMessage) (options map[string]string) {
 func (o *object) screen(f kind.Field, passwords []string) (raw json.RawMessage, secret bool) {
 	raw, mark := o.state[f.Name], markOf(o.marks, f.Name)
 	holdsSecret := func(text string) bool {
-		return loginText.MatchString(text) || slices.ContainsFunc(passwords, func(p string) bool { return strings.Contains(text, p) })
+		return draft.HoldsLogin(text) || slices.ContainsFunc(passwords, func(p string) bool { return strings.Contains(text, p) })
 	}
 	if f.Name != "options" {
 		// A name is no secret for being part of a bad password, or equal to one.
@@ -59,18 +48,35 @@ func (o *object) screen(f kind.Field, passwords []string) (raw json.RawMessage, 
 	options := optionsOf(raw)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		switch {
-		case name == "password" && o.kind.Access:
-			o.note(passwordStays)
-		case passwordOption.MatchString(name):
-			o.note("a password option is not carried over; it stays as it is on the server")
+		case name == "password" && o.Kind.Access:
+			o.Note(passwordStays)
+		case draft.IsPasswordOption(name):
+			o.Note("a password option is not carried over; it stays as it is on the server")
 		default:
-			secret = secret || marked(markOf(mark, name)) || secretOption.MatchString(name) ||
-				passwordPair.MatchString(options[name]) || holdsSecret(options[name])
+			secret = secret || marked(markOf(mark, name)) || draft.SeemsSecret(name, options[name]) || holdsSecret(options[name])
 			continue
 		}
 		delete(options, name)
 	}
 	return kind.Encode(options), secret
+}
+
+// fallbackNamespace is for the cluster scope, where a reference to a Secret must name one.
+const fallbackNamespace = "crossplane-system"
+
+// referToSecret names a Secret for a value that the kind cannot do without.
+func (o *object) referToSecret() {
+	f, ok := o.Kind.SecretField()
+	if !ok || !f.Has(kind.Required) {
+		return
+	}
+	ref, where := draft.Reference{Name: o.Name + "-" + f.Name, Key: f.Name}, "beside the "+o.Kind.Name
+	if o.ClusterScoped {
+		ref.Namespace = cmp.Or(o.Namespace, fallbackNamespace)
+		where = "in namespace " + ref.Namespace
+	}
+	o.Refer(f.JSONName(), kind.Encode(ref))
+	o.Note("%s is not carried over; create the Secret %s %s, with exactly that value under the key %s", f.Name, ref.Name, where, ref.Key)
 }
 
 // markOf is the part of sensitive_values for one key. A mark on the whole covers its parts.

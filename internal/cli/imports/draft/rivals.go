@@ -1,27 +1,27 @@
-package tfimport
+package draft
 
 import (
 	"fmt"
 	"slices"
 
-	claims "github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
-// refuseRivals keeps the first of the resources that would report Conflict.
-func refuseRivals(objects []*object) {
+// RefuseRivals keeps the first of the resources that would report Conflict.
+func RefuseRivals(drafts []*Draft) {
 	kept := coverIndex{}
-	for i, o := range objects {
-		if o.refusal != nil {
+	for i, d := range drafts {
+		if d.Refusal != nil {
 			continue
 		}
-		c := &claim{position: i, key: o.kind.KeyOf(o.normal), covers: claims.Of(o.kind).Covers(o.normal)}
+		c := &claim{position: i, key: d.Kind.KeyOf(d.Normal), covers: object.Of(d.Kind).Covers(d.Normal)}
 		switch rival := kept.firstRival(c); {
 		case rival == nil:
 			kept.add(c)
-		case o.kind.Access:
-			o.refusal = fmt.Errorf("it overlaps %s, and one %s must hold all of that access; merge them before you switch to manage", objects[rival.position].address, o.kind.Name)
+		case d.Kind.Access:
+			d.Refusal = fmt.Errorf("it overlaps %s, and one %s must hold all of that access; merge them before you switch to manage", drafts[rival.position].Address, d.Kind.Name)
 		default:
-			o.refusal = fmt.Errorf("it has the same name as %s; if they are on different servers, import each server on its own", objects[rival.position].address)
+			d.Refusal = fmt.Errorf("it has the same name as %s; if they are on different servers, import each server on its own", drafts[rival.position].Address)
 		}
 	}
 }
@@ -30,7 +30,7 @@ func refuseRivals(objects []*object) {
 type claim struct {
 	position int
 	key      string
-	covers   []claims.Cover
+	covers   []object.Cover
 }
 
 // A coverIndex finds claims by what their covers name. One role can have a
@@ -71,7 +71,7 @@ func (x coverIndex) add(c *claim) {
 func (x coverIndex) firstRival(c *claim) (first *claim) {
 	for _, cover := range c.covers {
 		for _, other := range x.candidates(c.key+cover.Key(), cover.Parts) {
-			if (first == nil || other.position < first.position) && claims.Overlap(other.covers, []claims.Cover{cover}) {
+			if (first == nil || other.position < first.position) && object.Overlap(other.covers, []object.Cover{cover}) {
 				first = other
 			}
 		}

@@ -1,9 +1,10 @@
-package tfimport
+package terraform
 
 import (
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
@@ -15,28 +16,28 @@ import (
 func splitMemberships(objects []*object) (all []*object) {
 	granted := map[string][]string{}
 	for _, o := range objects {
-		if o.kind == config.GrantRole {
+		if o.Kind == config.GrantRole {
 			member := kind.Text(o.state, "role")
 			granted[member] = append(granted[member], kind.Text(o.state, "grant_role"))
 		}
 	}
 	for _, o := range objects {
 		all = append(all, o)
-		covered := granted[kind.Text(o.values, "name")]
-		if o.kind != config.Role || o.refusal != nil || covered == nil {
+		covered := granted[kind.Text(o.Values, "name")]
+		if o.Kind != config.Role || o.Refusal != nil || covered == nil {
 			continue
 		}
-		for _, group := range kind.Texts(o.values["roles"]) {
+		for _, group := range kind.Texts(o.Values["roles"]) {
 			if slices.Contains(covered, group) {
 				continue
 			}
-			o.note("its membership in %q became a GrantRole, as the role has other GrantRoles", group)
-			all = append(all, &object{
-				address: o.address, kind: config.GrantRole,
-				values: kind.Values{"role": o.values["name"], "grant_role": kind.Encode(group)},
-			})
+			o.Note("its membership in %q became a GrantRole, as the role has other GrantRoles", group)
+			all = append(all, &object{Draft: draft.Draft{
+				Address: o.Address, Kind: config.GrantRole,
+				Values: kind.Values{"role": o.Values["name"], "grant_role": kind.Encode(group)},
+			}})
 		}
-		delete(o.values, "roles")
+		delete(o.Values, "roles")
 	}
 	return all
 }

@@ -1,4 +1,4 @@
-package tfimport
+package terraform
 
 import (
 	"bytes"
@@ -23,20 +23,20 @@ func followPlan(objects []*object, plan *tfjson.Plan) {
 		addBlocks(blocks, "", plan.Config.RootModule)
 	}
 	for _, o := range objects {
-		switch c := changes[o.address]; {
-		case o.refusal != nil:
+		switch c := changes[o.Address]; {
+		case o.Refusal != nil:
 		case c == nil:
-			o.refusal = errors.New("the plan says nothing of it; plan without -refresh-only and -target")
+			o.Refusal = errors.New("the plan says nothing of it; plan without -refresh-only and -target")
 		case c.Change.After == nil:
-			o.refusal = errors.New("the plan destroys or forgets it")
+			o.Refusal = errors.New("the plan destroys or forgets it")
 		case c.Change.Before == nil:
-			o.refusal = errors.New("Terraform did not find it on the server; apply the plan first, or write its manifest by hand") //nolint:staticcheck // It starts with a name.
+			o.Refusal = errors.New("Terraform did not find it on the server; apply the plan first, or write its manifest by hand") //nolint:staticcheck // It starts with a name.
 		default:
-			if o.refusal = o.follow(c.Change); o.refusal == nil {
-				o.doubtIgnored(blocks[instanceKey.ReplaceAllString(o.address, "")], drift[o.address], c.Change)
+			if o.Refusal = o.follow(c.Change); o.Refusal == nil {
+				o.doubtIgnored(blocks[instanceKey.ReplaceAllString(o.Address, "")], drift[o.Address], c.Change)
 			}
 			// Until a move is applied, "state rm" knows only the old address.
-			o.address = cmp.Or(c.PreviousAddress, o.address)
+			o.Address = cmp.Or(c.PreviousAddress, o.Address)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (b block) constant(name string) (texts []string, ok bool) {
 
 func (o *object) follow(c *tfjson.Change) error {
 	unknown := valuesOf(c.AfterUnknown)
-	for _, f := range o.kind.Fields {
+	for _, f := range o.Kind.Fields {
 		// Left out, objects or schema would mean all of them.
 		if !f.Has(kind.Secret|kind.Status) && marked(unknown[f.Name]) {
 			return fmt.Errorf("%s is not known until the plan is applied", f.Name)
@@ -93,8 +93,8 @@ func (o *object) follow(c *tfjson.Change) error {
 	}
 	o.state, o.marks = valuesOf(c.After), kind.Encode(c.AfterSensitive)
 	// A blank field is left out of the manifest, and an adopted object keeps its value.
-	if fields := slices.DeleteFunc(o.changedBy(c), func(name string) bool { return !o.kind.Access && blank(o.state[name]) }); len(fields) > 0 {
-		o.doubt("the configuration differs from what Terraform read in %s; the manifest follows the configuration, so manage may change the server", strings.Join(fields, ", "))
+	if fields := slices.DeleteFunc(o.changedBy(c), func(name string) bool { return !o.Kind.Access && blank(o.state[name]) }); len(fields) > 0 {
+		o.Doubt("the configuration differs from what Terraform read in %s; the manifest follows the configuration, so manage may change the server", strings.Join(fields, ", "))
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func (o *object) follow(c *tfjson.Change) error {
 // doubtIgnored finds the values that a plan takes from the server: those
 // under ignore_changes, and those that Terraform fills in by itself.
 func (o *object) doubtIgnored(b block, drift *tfjson.ResourceChange, c *tfjson.Change) {
-	if o.kind == config.Publication && b != nil && b["tables"] == nil {
+	if o.Kind == config.Publication && b != nil && b["tables"] == nil {
 		// The read lists partitions in place of their table. Left out, the tables stay as they are.
 		delete(o.state, "tables")
 	}
@@ -111,7 +111,7 @@ func (o *object) doubtIgnored(b block, drift *tfjson.ResourceChange, c *tfjson.C
 		planned := o.changedBy(c)
 		fields = slices.DeleteFunc(o.changedBy(drift.Change), func(name string) bool { return slices.Contains(planned, name) })
 	}
-	for _, f := range o.kind.Fields {
+	for _, f := range o.Kind.Fields {
 		switch written, ok := b.constant(f.Name); {
 		case !ok:
 		case !slices.Equal(sorted(written), sorted(kind.Texts(o.state[f.Name]))):
@@ -123,7 +123,7 @@ func (o *object) doubtIgnored(b block, drift *tfjson.ResourceChange, c *tfjson.C
 		}
 	}
 	if fields = slices.DeleteFunc(sorted(fields), func(name string) bool { return o.state[name] == nil }); len(fields) > 0 {
-		o.doubt("the plan keeps what Terraform read in %s, and so does the manifest; under ignore_changes that may not be what was meant, so check it against the configuration", strings.Join(fields, ", "))
+		o.Doubt("the plan keeps what Terraform read in %s, and so does the manifest; under ignore_changes that may not be what was meant, so check it against the configuration", strings.Join(fields, ", "))
 	}
 }
 
@@ -132,7 +132,7 @@ func sorted(texts []string) []string { return slices.Compact(slices.Sorted(slice
 // changedBy names the fields that a change alters, of those that can reach a manifest.
 func (o *object) changedBy(c *tfjson.Change) (fields []string) {
 	before, after := valuesOf(c.Before), valuesOf(c.After)
-	for _, f := range o.kind.Fields {
+	for _, f := range o.Kind.Fields {
 		if !f.Has(kind.Secret|kind.Status|kind.OnDelete) && !o.filledIn(f.Name) && !same(before[f.Name], after[f.Name]) {
 			fields = append(fields, f.Name)
 		}

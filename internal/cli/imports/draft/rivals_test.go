@@ -1,4 +1,4 @@
-package tfimport
+package draft
 
 import (
 	"fmt"
@@ -9,18 +9,19 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/config"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	claims "github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
-func grantOn(t *testing.T, objectType string, objects, columns []string) *object {
+func grantOn(t *testing.T, objectType string, objects, columns []string) *Draft {
 	t.Helper()
-	normal, err := config.Grant.Validate(valuesOf(map[string]any{
-		"role": "r", "database": "d", "schema": "s", "object_type": objectType, "objects": objects, "columns": columns, "privileges": []string{"ALL"},
-	}))
+	normal, err := config.Grant.Validate(kind.Values{
+		"role": kind.Encode("r"), "database": kind.Encode("d"), "schema": kind.Encode("s"), "object_type": kind.Encode(objectType),
+		"objects": kind.Encode(objects), "columns": kind.Encode(columns), "privileges": kind.Encode([]string{"ALL"}),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &object{kind: config.Grant, normal: normal, address: string(kind.Encode(normal))}
+	return &Draft{Kind: config.Grant, Normal: normal, Address: string(kind.Encode(normal))}
 }
 
 func TestTheIndexFindsTheRivalThatComparingAllWould(t *testing.T) {
@@ -30,19 +31,19 @@ func TestTheIndexFindsTheRivalThatComparingAllWould(t *testing.T) {
 		return of[:least+random.IntN(3)]
 	}
 	for range 30 {
-		var all, kept []*object
+		var all, kept []*Draft
 		for range 4 {
 			all = append(all, grantOn(t, "table", some(0, "a", "b", "c", "d", "e"), nil),
 				grantOn(t, "column", some(1, "a", "b", "c")[:1], some(1, "v", "w", "x", "y", "z")),
 				grantOn(t, some(1, "function", "procedure", "routine")[0], some(0, "f", "f(int)", "f(text)", "g", "h(int)"), nil))
 		}
-		refuseRivals(all)
-		for _, o := range all {
-			switch i := slices.IndexFunc(kept, func(first *object) bool { return o.kind.Same(first.normal, o.normal) }); {
-			case i < 0 && o.refusal == nil:
-				kept = append(kept, o)
-			case i < 0 || o.refusal == nil || !strings.Contains(o.refusal.Error(), kept[i].address):
-				t.Fatalf("%s: got %v, want the rival at %d", o.address, o.refusal, i)
+		RefuseRivals(all)
+		for _, d := range all {
+			switch i := slices.IndexFunc(kept, func(first *Draft) bool { return d.Kind.Same(first.Normal, d.Normal) }); {
+			case i < 0 && d.Refusal == nil:
+				kept = append(kept, d)
+			case i < 0 || d.Refusal == nil || !strings.Contains(d.Refusal.Error(), kept[i].Address):
+				t.Fatalf("%s: got %v, want the rival at %d", d.Address, d.Refusal, i)
 			}
 		}
 	}
@@ -51,7 +52,7 @@ func TestTheIndexFindsTheRivalThatComparingAllWould(t *testing.T) {
 func TestAGrantIsComparedOnlyWithThoseThatShareItsTable(t *testing.T) {
 	kept := coverIndex{}
 	for i := range 100 {
-		c := &claim{position: i, covers: claims.Of(config.Grant).Covers(grantOn(t, "table", []string{fmt.Sprint("t", i)}, nil).normal)}
+		c := &claim{position: i, covers: object.Of(config.Grant).Covers(grantOn(t, "table", []string{fmt.Sprint("t", i)}, nil).normal)}
 		if others := kept.candidates(c.covers[0].Key(), c.covers[0].Parts); len(others) > 0 {
 			t.Fatalf("Grant %d is compared with %d others", i, len(others))
 		}

@@ -1,4 +1,4 @@
-package tfimport
+package terraform
 
 import (
 	"cmp"
@@ -14,26 +14,26 @@ func placeInDatabases(objects []*object, given string) {
 	// A server lies where its wrapper is, and a mapping where its server is.
 	wrappers, servers := whereabouts{}, whereabouts{}
 	for _, o := range objects {
-		if o.kind == config.Extension {
-			wrappers.add(kind.Text(o.values, "name"), kind.Text(o.values, "database"))
+		if o.Kind == config.Extension {
+			wrappers.add(kind.Text(o.Values, "name"), kind.Text(o.Values, "database"))
 		}
 	}
 	for _, o := range objects {
-		if o.kind == config.ForeignServer {
-			servers.add(kind.Text(o.values, "server_name"), wrappers[kind.Text(o.values, "fdw_name")])
+		if o.Kind == config.ForeignServer {
+			servers.add(kind.Text(o.Values, "server_name"), wrappers[kind.Text(o.Values, "fdw_name")])
 		}
 	}
 	for _, o := range objects {
-		if !o.kind.OwnDatabaseOnly || o.values["database"] != nil || !o.inDatabase() {
+		if !o.Kind.OwnDatabaseOnly || o.Values["database"] != nil || !o.inDatabase() {
 			continue
 		}
-		database := cmp.Or(given, servers[kind.Text(o.values, "server_name")])
+		database := cmp.Or(given, servers[kind.Text(o.Values, "server_name")])
 		if database == "" {
-			o.note("the state does not name its database, so the provider config's is used; --database sets another")
+			o.Note("the state does not name its database, so the provider config's is used; --database sets another")
 			continue
 		}
-		if o.values["database"] = kind.Encode(database); given == "" {
-			o.note("the state does not name its database, so %q is used, which has the wrapper's extension; --database sets another", database)
+		if o.Values["database"] = kind.Encode(database); given == "" {
+			o.Note("the state does not name its database, so %q is used, which has the wrapper's extension; --database sets another", database)
 		}
 	}
 }
@@ -52,8 +52,8 @@ func (w whereabouts) add(name, database string) {
 
 // inDatabase is false for what belongs to the whole server, like a role's label.
 func (o *object) inDatabase() bool {
-	v := maps.Clone(o.values)
+	v := maps.Clone(o.Values)
 	v["database"] = kind.Encode("any")
-	normal, _ := o.kind.Rules.Normal(v) // An invalid object is refused later.
+	normal, _ := o.Kind.Rules.Normal(v) // An invalid object is refused later.
 	return normal["database"] != nil
 }

@@ -1,10 +1,10 @@
-package tfimport
+package terraform
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 )
@@ -25,51 +25,47 @@ var reread = map[*kind.Kind][]string{
 	config.UserMapping:       {"options"},
 }
 
-func (o *object) doubt(format string, args ...any) {
-	o.doubts = append(o.doubts, fmt.Sprintf(format, args...))
-}
-
 // doubtReading warns of values that a refresh may have put in place of what was meant.
 func (o *object) doubtReading(fromPlan bool) {
 	const check = "check it against the configuration"
-	privileges := kind.Texts(o.normal["privileges"])
-	empty := o.normal["privileges"] != nil && len(privileges) == 0
+	privileges := kind.Texts(o.Normal["privileges"])
+	empty := o.Normal["privileges"] != nil && len(privileges) == 0
 	switch {
 	case empty && !fromPlan && o.onSeveralObjects():
 		// One new table is enough for this, and managing it would lock the role out of all others.
-		o.policies = []string{"Observe"}
-		o.doubt("privileges is empty, as a refresh leaves it when one object lacks the grant, and would revoke all privileges on every object; " +
+		o.Policies = draft.OnlyObserves
+		o.Doubt("privileges is empty, as a refresh leaves it when one object lacks the grant, and would revoke all privileges on every object; " +
 			"so the Grant only observes: set privileges from the configuration, then remove managementPolicies")
 	case empty && !o.emptyOnPurpose:
-		o.doubt("privileges is empty, so manage revokes all of them; a refresh also records that when they were lost, so %s", check)
-	case fromPlan, o.state == nil, reread[o.kind] == nil:
+		o.Doubt("privileges is empty, so manage revokes all of them; a refresh also records that when they were lost, so %s", check)
+	case fromPlan, o.state == nil, reread[o.Kind] == nil:
 	case len(privileges) == 1 && privileges[0] == syntax.All:
 		// A refresh spells privileges out, so this is as it was written.
 		o.doubtColumns()
 	case o.onSeveralObjects():
-		o.doubt("privileges may be what a refresh read from just one of the objects, and manage would revoke or grant to make all of them match; %s", check)
-	case o.kind == config.Publication && o.values["tables"] != nil:
-		o.doubt("tables and publish_param may be what a refresh read, which lacks dropped tables, and lists partitions in place of their table or tables in place of their schema; %s", check)
+		o.Doubt("privileges may be what a refresh read from just one of the objects, and manage would revoke or grant to make all of them match; %s", check)
+	case o.Kind == config.Publication && o.Values["tables"] != nil:
+		o.Doubt("tables and publish_param may be what a refresh read, which lacks dropped tables, and lists partitions in place of their table or tables in place of their schema; %s", check)
 	default:
-		o.doubt("%s may be what a refresh read, and less than was meant; %s", strings.Join(reread[o.kind], " and "), check)
+		o.Doubt("%s may be what a refresh read, and less than was meant; %s", strings.Join(reread[o.Kind], " and "), check)
 		o.doubtColumns()
 	}
 }
 
 func (o *object) doubtColumns() {
-	if o.values["columns"] != nil {
-		o.doubt("columns may be only those on which a refresh found the privilege; check it against the configuration")
+	if o.Values["columns"] != nil {
+		o.Doubt("columns may be only those on which a refresh found the privilege; check it against the configuration")
 	}
 }
 
 // onSeveralObjects reports a Grant for which a refresh records the first object that differs.
 func (o *object) onSeveralObjects() bool {
-	switch objects := kind.Texts(o.normal["objects"]); kind.Text(o.normal, "object_type") {
+	switch objects := kind.Texts(o.Normal["objects"]); kind.Text(o.Normal, "object_type") {
 	case syntax.OnDatabase, syntax.OnSchema:
 		return false
 	case syntax.OnFunction, syntax.OnProcedure, syntax.OnRoutine:
-		return o.kind == config.Grant // One name can stand for several overloads.
+		return o.Kind == config.Grant // One name can stand for several overloads.
 	default:
-		return o.kind == config.Grant && len(objects) != 1
+		return o.Kind == config.Grant && len(objects) != 1
 	}
 }
