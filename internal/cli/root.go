@@ -13,11 +13,11 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
 	"github.com/xpg-project/provider-postgresql/internal/cli/health"
 	"github.com/xpg-project/provider-postgresql/internal/cli/hook"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports"
 	"github.com/xpg-project/provider-postgresql/internal/cli/rotate"
 	"github.com/xpg-project/provider-postgresql/internal/cli/scripttest"
 	"github.com/xpg-project/provider-postgresql/internal/cli/selection"
 	"github.com/xpg-project/provider-postgresql/internal/cli/status"
-	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
 )
 
 // execute runs a command line and returns its exit code.
@@ -61,7 +61,7 @@ Exit codes:
 		scripttest.NewCommand(streams),
 		hook.NewCommand(streams),
 		argocd.NewCommand(streams),
-		tfimport.NewCommand(streams),
+		imports.NewCommand(c, streams),
 	)
 	return root
 }

@@ -22,7 +22,9 @@ type Table[T Object, F any] struct {
 	// Watched is the query of the probe.
 	Watched string
 
-	query         string
+	query string
+	// everyOf is the query for the objects whose names another one selects.
+	everyOf       func(names string) string
 	object, facts [][]int
 }
 
@@ -36,6 +38,9 @@ func NewTable[T Object, F any](joins, also string) *Table[T, F] {
 	t.facts, factColumns = tagged(reflect.TypeFor[F]())
 	columns := strings.Join(slices.Concat(objectColumns, factColumns), ", ")
 	t.query = "SELECT " + columns + " FROM (SELECT $1::text::name, $2::text::name, $3::text::name) w (a, b, c) " + joins
+	t.everyOf = func(names string) string {
+		return "SELECT " + columns + ", w.* FROM (" + names + ") w (a, b, c) " + joins
+	}
 	t.Watched = drift.Query(columns+", "+also, joins)
 	return t
 }
@@ -61,7 +66,25 @@ func (t *Table[T, F]) ReadByOID(ctx context.Context, s *postgres.Session, got *G
 	return t.scan(s.QueryRow(ctx, t.query+" WHERE "+column+" = $4", n[0], n[1], n[2], oid), got)
 }
 
-func (t *Table[T, F]) scan(row pgx.Row, got *Got[T, F]) error {
+// ReadEach is Read, in one query, for all the objects whose three names another query selects.
+func (t *Table[T, F]) ReadEach(ctx context.Context, s *postgres.Session, query string, fn func(names [3]string, got Got[T, F])) error {
+	rows, err := s.Query(ctx, t.everyOf(query))
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var n [3]string
+		got := Got[T, F]{Server: s.Info}
+		if err := t.scan(rows, &got, &n[0], &n[1], &n[2]); err != nil {
+			return err
+		}
+		fn(n, got)
+	}
+	return rows.Err()
+}
+
+func (t *Table[T, F]) scan(row pgx.Row, got *Got[T, F], more ...any) error {
 	var targets []any
 	for _, index := range t.object {
 		targets = append(targets, reflect.ValueOf(&got.Object).Elem().FieldByIndex(index).Addr().Interface())
@@ -69,7 +92,7 @@ func (t *Table[T, F]) scan(row pgx.Row, got *Got[T, F]) error {
 	for _, index := range t.facts {
 		targets = append(targets, reflect.ValueOf(&got.Facts).Elem().FieldByIndex(index).Addr().Interface())
 	}
-	err := row.Scan(targets...)
+	err := row.Scan(append(targets, more...)...)
 	if got.Exists = err == nil; errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}

@@ -35,6 +35,9 @@ const (
 // Reserved reports whether a role or a database has a name that marking needs.
 func Reserved(name string) bool { return strings.HasPrefix(name, reserved) }
 
+// IsMark reports whether a setting's value is a database's mark.
+func IsMark(value string) bool { return strings.HasPrefix(value, markPrefix) }
+
 func reservedName(purpose, subject string) string {
 	sum := sha256.Sum256([]byte(subject))
 	return fmt.Sprintf("%s%s:%x", reserved, purpose, sum[:16])

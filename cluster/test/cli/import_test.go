@@ -17,7 +17,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/config"
-	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
 
@@ -280,7 +280,7 @@ func TestImportTakesOverFromOpenTofuWithoutAWrite(t *testing.T) {
 	takeOver(f, manifests)
 	var addresses []string
 	for _, u := range manifests {
-		addresses = append(addresses, u.GetAnnotations()[tfimport.AnnotationAddress])
+		addresses = append(addresses, u.GetAnnotations()[draft.AnnotationAddress])
 	}
 	tofu(append([]string{"state", "rm"}, slices.Compact(slices.Sorted(slices.Values(addresses)))...)...)
 	if left := tofu("state", "list"); left != "terraform_data.other\n" {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
-	"github.com/xpg-project/provider-postgresql/internal/cli/tfimport"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
 
@@ -96,7 +96,7 @@ const drift = `CREATE TABLE migrated (id int); REVOKE INSERT ON b FROM "group-0"
 func imported(f *harness.Fixture, manifests []harness.Object, notes, address string) (u harness.Object, warnings string) {
 	f.Helper()
 	address = "postgresql_" + address
-	i := slices.IndexFunc(manifests, func(u harness.Object) bool { return u.GetAnnotations()[tfimport.AnnotationAddress] == address })
+	i := slices.IndexFunc(manifests, func(u harness.Object) bool { return u.GetAnnotations()[draft.AnnotationAddress] == address })
 	if i < 0 {
 		f.Fatalf("%s has no manifest:\n%s", address, notes)
 	}

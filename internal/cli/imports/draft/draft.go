@@ -54,6 +54,8 @@ type Draft struct {
 	references map[string]json.RawMessage
 }
 
+func (d *Draft) about() string { return cmp.Or(d.About, d.Address) }
+
 // Note says what was not carried over, or what is left to do.
 func (d *Draft) Note(format string, args ...any) {
 	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
@@ -79,7 +81,7 @@ func (d *Draft) Check(source string) {
 	}
 	for _, f := range d.Kind.Fields {
 		// Without its name, the object would be named after the manifest.
-		needed := f.Has(kind.Required) && !f.Has(kind.Secret) || f.Name == d.Kind.NameField
+		needed := f.Needed(d.Values) && !f.Has(kind.Secret) || f.Name == d.Kind.NameField
 		if raw := d.Values[f.Name]; needed && (raw == nil || string(raw) == `""`) {
 			d.Refusal = fmt.Errorf("%s has no %s", source, f.Name)
 			return

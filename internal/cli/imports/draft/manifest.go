@@ -31,7 +31,7 @@ type Manifest struct {
 type Metadata struct {
 	Name        string            `json:"name"`
 	Namespace   string            `json:"namespace,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
@@ -40,7 +40,7 @@ type Spec struct {
 	ForProvider        map[string]json.RawMessage `json:"forProvider"`
 	ManagementPolicies []string                   `json:"managementPolicies,omitempty"`
 	ProviderConfigRef  Reference                  `json:"providerConfigRef"`
-	ConnectionSecret *Reference `json:"writeConnectionSecretToRef,omitempty"`
+	ConnectionSecret   *Reference                 `json:"writeConnectionSecretToRef,omitempty"`
 }
 
 // A Reference names a provider config, a Secret, or a key of a Secret.
@@ -62,8 +62,8 @@ type Config struct {
 // ConfigSpec is a Config's spec.
 type ConfigSpec struct {
 	connection.Server
-	connection.Tenancy
-	Credentials Credentials `json:"credentials"`
+	Tenancy     connection.Tenancy `json:"tenancy,omitzero"`
+	Credentials Credentials        `json:"credentials"`
 }
 
 // Credentials are those of a Config.

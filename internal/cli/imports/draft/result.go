@@ -60,7 +60,7 @@ func Collect(drafts []*Draft) Result {
 	byKind := map[*kind.Kind][]Manifest{}
 	taken := map[[4]string]bool{}
 	for _, d := range drafts {
-		about := cmp.Or(d.About, d.Address)
+		about := d.about()
 		if d.Refusal != nil {
 			result.LeftOut++
 			notes.Add(about, "left out: "+strings.ReplaceAll(d.Refusal.Error(), "\n", "; "))

@@ -19,9 +19,9 @@ func RefuseRivals(drafts []*Draft) {
 		case rival == nil:
 			kept.add(c)
 		case d.Kind.Access:
-			d.Refusal = fmt.Errorf("it overlaps %s, and one %s must hold all of that access; merge them before you switch to manage", drafts[rival.position].Address, d.Kind.Name)
+			d.Refusal = fmt.Errorf("it overlaps %s, and one %s must hold all of that access; merge them before you switch to manage", drafts[rival.position].about(), d.Kind.Name)
 		default:
-			d.Refusal = fmt.Errorf("it has the same name as %s; if they are on different servers, import each server on its own", drafts[rival.position].Address)
+			d.Refusal = fmt.Errorf("it has the same name as %s; if they are on different servers, import each server on its own", drafts[rival.position].about())
 		}
 	}
 }

@@ -52,7 +52,7 @@ func TestTheIndexFindsTheRivalThatComparingAllWould(t *testing.T) {
 func TestAGrantIsComparedOnlyWithThoseThatShareItsTable(t *testing.T) {
 	kept := coverIndex{}
 	for i := range 100 {
-		c := &claim{position: i, covers: object.Of(config.Grant).Covers(grantOn(t, "table", []string{fmt.Sprint("t", i)}, nil).normal)}
+		c := &claim{position: i, covers: object.Of(config.Grant).Covers(grantOn(t, "table", []string{fmt.Sprint("t", i)}, nil).Normal)}
 		if others := kept.candidates(c.covers[0].Key(), c.covers[0].Parts); len(others) > 0 {
 			t.Fatalf("Grant %d is compared with %d others", i, len(others))
 		}

@@ -1,6 +1,13 @@
 package draft
 
-import "regexp"
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+)
 
 var (
 	passwordOption = regexp.MustCompile(`(?i)password$`)
@@ -22,3 +29,33 @@ func SeemsSecret(name, value string) bool {
 // HoldsLogin finds a connection string or a URI with a password, but neither SQL
 // about a column of that name nor a template for format().
 func HoldsLogin(text string) bool { return loginText.MatchString(text) }
+
+// fallbackNamespace is for the cluster scope, where a reference to a Secret must name one.
+const fallbackNamespace = "crossplane-system"
+
+// ReferToSecret names a Secret for a value that the kind cannot do without. The draft must have been checked.
+func (d *Draft) ReferToSecret() {
+	f, ok := d.Kind.SecretField()
+	if !ok || !f.Has(kind.Required) {
+		return
+	}
+	ref, where := Reference{Name: d.Name + "-" + f.Name, Key: f.Name}, "beside the "+d.Kind.Name
+	if d.ClusterScoped {
+		ref.Namespace = cmp.Or(d.Namespace, fallbackNamespace)
+		where = "in namespace " + ref.Namespace
+	}
+	d.Refer(f.JSONName(), kind.Encode(ref))
+	d.Note("%s is not carried over; create the Secret %s %s, with exactly that value under the key %s", f.Name, ref.Name, where, ref.Key)
+}
+
+// WithoutSecrets returns the settings that may go into Git, and notes the others.
+func (d *Draft) WithoutSecrets(settings map[string]string) map[string]string {
+	settings = maps.Clone(settings)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if SeemsSecret(name, settings[name]) {
+			delete(settings, name)
+			d.Note("the setting %s seems to hold a secret, so it is not carried over; it stays as it is on the server", name)
+		}
+	}
+	return settings
+}

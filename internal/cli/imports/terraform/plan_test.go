@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
@@ -15,8 +16,8 @@ const (
 	wantOnTables = "role: r, database: d, schema: s, objectType: table, "
 )
 
-func hasAll(notes []Note, parts []string) bool {
-	return slices.EqualFunc(notes, parts, func(n Note, part string) bool { return strings.Contains(n.String(), part) })
+func hasAll(notes []draft.Note, parts []string) bool {
+	return slices.EqualFunc(notes, parts, func(n draft.Note, part string) bool { return strings.Contains(n.String(), part) })
 }
 
 func TestAStateIsDoubtedWhereARefreshCanNarrowIt(t *testing.T) {
@@ -129,7 +130,7 @@ func TestOnlyAWholePlanPassesForOne(t *testing.T) {
 		state(): "not a plan",
 		fromYAML(`format_version: "1.2", planned_values: {}, errored: true`): "the plan failed",
 	} {
-		if _, err := Convert(strings.NewReader(input), Options{Plan: true}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Convert([]byte(input), Options{Plan: true}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", input, err, want)
 		}
 	}

@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -59,24 +58,6 @@ func (o *object) screen(f kind.Field, passwords []string) (raw json.RawMessage, 
 		delete(options, name)
 	}
 	return kind.Encode(options), secret
-}
-
-// fallbackNamespace is for the cluster scope, where a reference to a Secret must name one.
-const fallbackNamespace = "crossplane-system"
-
-// referToSecret names a Secret for a value that the kind cannot do without.
-func (o *object) referToSecret() {
-	f, ok := o.Kind.SecretField()
-	if !ok || !f.Has(kind.Required) {
-		return
-	}
-	ref, where := draft.Reference{Name: o.Name + "-" + f.Name, Key: f.Name}, "beside the "+o.Kind.Name
-	if o.ClusterScoped {
-		ref.Namespace = cmp.Or(o.Namespace, fallbackNamespace)
-		where = "in namespace " + ref.Namespace
-	}
-	o.Refer(f.JSONName(), kind.Encode(ref))
-	o.Note("%s is not carried over; create the Secret %s %s, with exactly that value under the key %s", f.Name, ref.Name, where, ref.Key)
 }
 
 // markOf is the part of sensitive_values for one key. A mark on the whole covers its parts.

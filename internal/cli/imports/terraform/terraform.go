@@ -57,7 +57,7 @@ func Convert(text []byte, opts Options) (draft.Result, error) {
 		o.Place = opts.Place
 		if o.Check("the state"); o.Refusal == nil {
 			o.doubtReading(opts.Plan)
-			o.referToSecret()
+			o.ReferToSecret()
 		}
 		drafts = append(drafts, &o.Draft)
 	}
@@ -104,4 +104,3 @@ func valuesOf(decoded any) kind.Values {
 	}
 	return v
 }
-

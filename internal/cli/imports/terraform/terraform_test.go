@@ -14,13 +14,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/xpg-project/provider-postgresql/config"
+	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
 
 // secret starts every value that must never be printed.
 const secret = "hunter2"
 
-var defaults = Options{ProviderConfig: DefaultConfig, ProviderConfigKind: "ProviderConfig"}
+var defaults = Options{Place: draft.Place{ProviderConfig: draft.DefaultConfig, ProviderConfigKind: "ProviderConfig"}}
 
 func fromYAML(text string) string {
 	raw, err := yaml.YAMLToJSON([]byte("{" + text + "}"))
@@ -40,9 +41,9 @@ func state(resources ...string) string {
 	return `{"format_version": "1.0", "values": {"root_module": {"resources": [` + strings.Join(resources, ",\n") + `]}}}`
 }
 
-func convert(t *testing.T, input string, opts Options) Result {
+func convert(t *testing.T, input string, opts Options) draft.Result {
 	t.Helper()
-	result, err := Convert(strings.NewReader(input), opts)
+	result, err := Convert([]byte(input), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +80,7 @@ func (s story) run(t *testing.T) {
 	if diff := cmp.Diff(s.want, got); diff != "" {
 		t.Errorf("%s\n-want +got:\n%s", s.reason, diff)
 	}
-	if !slices.EqualFunc(result.Notes, s.notes, func(n Note, part string) bool { return strings.Contains(n.String(), part) }) {
+	if !slices.EqualFunc(result.Notes, s.notes, func(n draft.Note, part string) bool { return strings.Contains(n.String(), part) }) {
 		t.Errorf("%s\n got notes %q\nwant notes %q", s.reason, result.Notes, s.notes)
 	}
 	slices.Reverse(s.state)
@@ -156,6 +157,9 @@ func TestEveryKindIsCarriedOver(t *testing.T) {
 		},
 	}
 	for _, k := range config.Kinds {
+		if k.Resource == "" {
+			continue
+		}
 		t.Run(k.Name, func(t *testing.T) {
 			c := cases[k.Name]
 			entry := resource(strings.TrimPrefix(k.Resource, "postgresql_")+".it", c.values)
@@ -167,7 +171,7 @@ func TestEveryKindIsCarriedOver(t *testing.T) {
 			if diff := cmp.Diff(fromYAML(c.want), fromYAML(strings.TrimSuffix(string(kind.Encode(m.Spec.ForProvider))[1:], "}"))); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
-			if !slices.EqualFunc(result.Notes, c.notes, func(n Note, part string) bool { return strings.Contains(n.Text, part) }) {
+			if !slices.EqualFunc(result.Notes, c.notes, func(n draft.Note, part string) bool { return strings.Contains(n.Text, part) }) {
 				t.Errorf("got notes %q, want %q", result.Notes, c.notes)
 			}
 			a := m.Metadata.Annotations
@@ -343,7 +347,7 @@ func TestNamesAreValidUniqueAndStable(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for _, m := range convert(t, state(entries...), defaults).Manifests {
-		if problems := validation.IsDNS1123Subdomain(m.Metadata.Name); len(problems) > 0 || len(m.Metadata.Name) > maxName {
+		if problems := validation.IsDNS1123Subdomain(m.Metadata.Name); len(problems) > 0 || len(m.Metadata.Name) > validation.LabelValueMaxLength {
 			t.Errorf("%q: %v", m.Metadata.Name, problems)
 		}
 		seen[m.Kind+" "+m.Metadata.Name] = true
@@ -366,11 +370,11 @@ func TestOptionsPlaceTheManifest(t *testing.T) {
 		want string
 	}{
 		"Namespaced": {
-			Options{Namespace: "shop", ProviderConfig: "main", ProviderConfigKind: "ClusterProviderConfig"},
+			Options{Place: draft.Place{Namespace: "shop", ProviderConfig: "main", ProviderConfigKind: "ClusterProviderConfig"}},
 			`postgresql.m.crossplane.io/v1alpha1 shop/main.s {"kind":"ClusterProviderConfig","name":"main"} {"name":"main.s-conninfo","key":"conninfo"}`,
 		},
 		"ClusterScoped": {
-			Options{ClusterScoped: true, ProviderConfig: DefaultConfig, ProviderConfigKind: "ProviderConfig"},
+			Options{Place: draft.Place{ClusterScoped: true, ProviderConfig: draft.DefaultConfig, ProviderConfigKind: "ProviderConfig"}},
 			`postgresql.crossplane.io/v1alpha1 /s {"name":"default"} {"name":"s-conninfo","namespace":"crossplane-system","key":"conninfo"}`,
 		},
 	} {
@@ -416,7 +420,7 @@ func TestOtherInputIsExplainedWithoutQuotingIt(t *testing.T) {
 		fromYAML(`planned_values: {}`):     "is a plan",
 		fromYAML(`password: {value: "x"}`): "not a state",
 	} {
-		_, err := Convert(strings.NewReader(input), defaults)
+		_, err := Convert([]byte(input), defaults)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: got %v, want %q", input, err, want)
 		}
@@ -428,18 +432,18 @@ func TestYAMLKeepsEveryValue(t *testing.T) {
 		entry := strings.Replace(resource("role.a", "name: NAME, statement_timeout: 2147483647"), `"NAME"`, string(kind.Encode(name)), 1)
 		manifests := convert(t, state(entry), defaults).Manifests
 		var text bytes.Buffer
-		if err := WriteYAML(&text, manifests); err != nil {
+		if err := draft.WriteYAML(&text, manifests); err != nil {
 			t.Fatal(err)
 		}
 		raw, err := yaml.YAMLToJSON(text.Bytes())
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got Manifest
+		var got draft.Manifest
 		if err := json.Unmarshal(raw, &got); err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(manifests, []Manifest{got}); diff != "" {
+		if diff := cmp.Diff(manifests, []draft.Manifest{got}); diff != "" {
 			t.Errorf("%q:\n%s", name, diff)
 		}
 	}
