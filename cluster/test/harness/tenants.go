@@ -2,16 +2,11 @@ package harness
 
 import (
 	"fmt"
-	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/xpg-project/provider-postgresql/cluster/stack"
 )
 
 // EveryKind is the part of a ClusterProviderConfig that lets tenants use all kinds.
@@ -84,35 +79,6 @@ func (f *Fixture) Extras(team, publisher string) []Object {
 		"ReplicationSlot $ database: $, plugin: pgoutput",
 		"PhysicalReplicationSlot $-standby name: $_standby",
 	)
-}
-
-var dumpNoise = regexp.MustCompile(`^(\\(un)?restrict|--|$)`)
-
-// dump is all that the server holds, as lines.
-func (f *Fixture) dump(args ...string) []string {
-	f.Helper()
-	cmd := exec.CommandContext(f.Context(), f.PG.Prefix.Bin("pg_dumpall"), append(args, "--dbname", f.PG.URL(stack.Superuser))...)
-	var complaints strings.Builder
-	cmd.Env, cmd.Stderr = []string{"PGPASSWORD=" + f.PG.Password}, &complaints
-	out, err := cmd.Output()
-	if err != nil {
-		f.Fatalf("pg_dumpall: %v\n%s", err, &complaints)
-	}
-	return append(slices.DeleteFunc(strings.Split(string(out), "\n"), dumpNoise.MatchString),
-		f.Query("postgres", "SELECT slot_name, database FROM pg_replication_slots ORDER BY 1"),
-		f.Query("postgres", "SELECT datname FROM pg_database ORDER BY 1"))
-}
-
-// Unchanged checks that the server's dump is the same as now.
-func (f *Fixture) Unchanged(args ...string) (check func()) {
-	f.Helper()
-	before := f.dump(args...)
-	return func() {
-		f.Helper()
-		if diff := cmp.Diff(before, f.dump(args...)); diff != "" {
-			f.Fatalf("the catalog has changed:\n%s", diff)
-		}
-	}
 }
 
 // DeleteAll deletes resources all at once, and waits until they are gone.
