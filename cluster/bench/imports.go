@@ -3,14 +3,20 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
+	"cmp"
+
+	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/stack/tools"
 )
 
@@ -58,4 +64,108 @@ func stateOfGrants(n int) string {
 			"sensitive_values": {"objects": [false], "privileges": [false]}}`, i)
 	}
 	return `{"format_version": "1.0", "values": {"root_module": {"resources": [` + strings.Join(resources, ",") + `]}}}`
+}
+
+// importServer imports servers of two sizes, to show that the number of queries does not grow with the tables.
+func importServer(ctx context.Context, table io.Writer) (err error) {
+	s, err := stack.StartEmpty()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop()) }()
+	fmt.Fprintln(table, "roles\ttables\tmanifests\ttime\tmemory\tqueries")
+	var first int
+	for _, tables := range []int{2000, 20_000} {
+		pg, err := startLargeServer(ctx, s, tables)
+		if err != nil {
+			return err
+		}
+		run, err := runXPG(ctx, pg, nil, "import", "--dsn", pg.URL("postgres"))
+		if err != nil {
+			return err
+		}
+		if !strings.HasSuffix(run.report, " 0 PostgreSQL resources left out\n") {
+			return fmt.Errorf("not all was imported: %.500s", run.report)
+		}
+		first = cmp.Or(first, run.queries)
+		fmt.Fprintf(table, "%d\t%d\t%d\t%s\n", largeRoles, tables, bytes.Count(run.output, []byte("\nkind: ")), run.cells(first))
+		if err := pg.Remove(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const largeRoles = 200
+
+// startLargeServer starts a server with 200 roles, and a database with tables in 20 schemas.
+// One group reads all of a schema by default privileges. Each table also has three logins with different
+// privileges, so most Grants need lists. One table in 50 has a column grant and a policy.
+func startLargeServer(ctx context.Context, s *stack.Stack, tables int) (*stack.Postgres, error) {
+	pg, err := s.StartPostgres(ctx, stack.PostgresOptions{Settings: []string{"log_statement=all", "autovacuum=off"}})
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range [][2]string{{"postgres", "CREATE DATABASE large"}, {"large", fmt.Sprintf(`DO $$ BEGIN
+		FOR i IN 0..19 LOOP
+			EXECUTE format('CREATE ROLE owner%%s; CREATE ROLE readers%%1$s; CREATE SCHEMA s%%1$s AUTHORIZATION owner%%1$s; GRANT USAGE ON SCHEMA s%%1$s TO readers%%1$s;
+				ALTER DEFAULT PRIVILEGES FOR ROLE owner%%1$s IN SCHEMA s%%1$s GRANT SELECT ON TABLES TO readers%%1$s', i);
+		END LOOP;
+		FOR i IN 0..159 LOOP
+			EXECUTE format('CREATE ROLE login%%s LOGIN IN ROLE readers%%s; ALTER ROLE login%%1$s SET work_mem = 8192', i, i %% 20);
+		END LOOP;
+		FOR i IN 0..%d LOOP
+			EXECUTE format('SET ROLE owner%%s; CREATE TABLE s%%1$s.t%%s (id int); GRANT INSERT, UPDATE ON s%%1$s.t%%2$s TO login%%s;
+				GRANT DELETE ON s%%1$s.t%%2$s TO login%%4$s; GRANT SELECT, TRUNCATE ON s%%1$s.t%%2$s TO login%%5$s', i %% 20, i, i %% 53, 53 + i %% 47, 100 + i %% 59);
+			IF i %% 50 = 0 THEN
+				EXECUTE format('GRANT UPDATE (id) ON s%%s.t%%s TO login159; CREATE POLICY own ON s%%1$s.t%%2$s USING (id = 1)', i %% 20, i);
+				COMMIT; -- One transaction cannot lock that many tables.
+			END IF;
+		END LOOP; END $$`, tables-1)}, {"large", "ANALYZE"}} {
+		conn, err := pg.Connect(ctx, step[0])
+		if err != nil {
+			return nil, err
+		}
+		_, err = conn.Exec(ctx, step[1])
+		if err := errors.Join(err, conn.Close(ctx)); err != nil {
+			return nil, fmt.Errorf("cannot fill the server: %w", err)
+		}
+	}
+	return pg, nil
+}
+
+// An xpgRun is what one run of a command printed, and what it took.
+type xpgRun struct {
+	output  []byte
+	report  string
+	wall    time.Duration
+	memory  uint64
+	queries int
+}
+
+var loggedQuery = regexp.MustCompile(`LOG:  (statement|execute)`)
+
+// runXPG runs bin/kubectl-xpg, which must succeed, and counts its queries to a server of startLargeServer.
+func runXPG(ctx context.Context, pg *stack.Postgres, stdin []byte, args ...string) (run xpgRun, err error) {
+	root, err := tools.Root()
+	if err != nil {
+		return run, err
+	}
+	var report strings.Builder
+	cmd := exec.CommandContext(ctx, filepath.Join(root, "bin", "kubectl-xpg"), args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &report
+	logged, start := len(pg.Log()), time.Now()
+	if run.output, err = cmd.Output(); err != nil {
+		return run, fmt.Errorf("%s: %w: %.500s%.500s", args[0], err, &report, run.output)
+	}
+	run.wall, run.report = time.Since(start), report.String()
+	run.memory = uint64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:gosec // It is not negative.
+	run.queries = len(loggedQuery.FindAllStringIndex(pg.Log()[logged:], -1))
+	return run, nil
+}
+
+// cells are the time, the memory and the queries, each against its target.
+func (r xpgRun) cells(mostQueries int) string {
+	return fmt.Sprintf("%.1f s %s\t%.0f MiB %s\t%d %s", r.wall.Seconds(), verdict(r.wall < 10*time.Second, "10 s"),
+		mib(r.memory), verdict(mib(r.memory) < 300, "300 MiB"), r.queries, verdict(r.queries <= mostQueries, "no growth"))
 }

@@ -277,6 +277,9 @@ func TestImportTakesOverFromOpenTofuWithoutAWrite(t *testing.T) {
 	if before, _ := importState(f, stale, passwords); !slices.EqualFunc(before, manifests, func(a, b harness.Object) bool { return fmt.Sprint(a) == fmt.Sprint(b) }) {
 		t.Errorf("the state gives\n%v\nand the plan\n%v", before, manifests)
 	}
+	if raw, _ := importState(f, tofu("state", "pull"), passwords); !cmp.Equal(raw, manifests) {
+		t.Errorf("-raw state +plan:\n%s", cmp.Diff(raw, manifests))
+	}
 	takeOver(f, manifests)
 	var addresses []string
 	for _, u := range manifests {
@@ -319,6 +322,9 @@ func TestImportCarriesTheOtherKindsIntoTheClusterScope(t *testing.T) {
 	if diff := cmp.Diff(manifests, fromPlan); diff != "" {
 		t.Errorf("-state +plan:\n%s\n%s", diff, planNotes)
 	}
+	if raw, _ := importState(f, tofu("state", "pull"), secrets, args...); !cmp.Equal(raw, manifests) {
+		t.Errorf("-raw state +state:\n%s", cmp.Diff(raw, manifests))
+	}
 	secret := f.ResourceName("default") + ".app.stock-conninfo"
 	wantNotes(f, notes, "create the Secret "+secret+" in namespace "+f.NS, "12 manifests printed, 0 PostgreSQL")
 	f.SetSecret(secret, map[string]string{"conninfo": conninfo})
@@ -327,7 +333,7 @@ func TestImportCarriesTheOtherKindsIntoTheClusterScope(t *testing.T) {
 	unwritten()
 	unchanged()
 	for _, k := range config.Kinds {
-		if all := importedRoot + importedModule + importedRest; !strings.Contains(all, "resource "+k.Resource+" ") {
+		if all := importedRoot + importedModule + importedRest; k.Resource != "" && !strings.Contains(all, "resource "+k.Resource+" ") {
 			t.Errorf("no test imports a %s", k.Name)
 		}
 	}

@@ -253,6 +253,8 @@ func TestAServicesOwnRolesAndDatabasesAreNotImported(t *testing.T) {
 			for _, m := range roundTrip(f).Manifests {
 				found = append(found, m.Kind+" "+m.Metadata.Name)
 			}
+			// The imitations come with some of a customer's own objects too.
+			found = slices.DeleteFunc(found, regexp.MustCompile(`^Database neondb$|Role app-project-iam`).MatchString)
 			if diff := cmp.Diff([]string{"Database app", "Role app"}, found); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}

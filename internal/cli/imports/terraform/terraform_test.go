@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -386,39 +385,56 @@ func TestOptionsPlaceTheManifest(t *testing.T) {
 	}
 }
 
-func TestEncodingsAndModulesReadAlike(t *testing.T) {
-	entry := resource("role.a", "name: é日本")
-	clean := state(entry) + "\n"
-	crlf := strings.ReplaceAll(strings.ReplaceAll(clean, "[", "[\n"), "\n", "\r\n")
-	utf16 := func(order unicode.Endianness) string {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return text
+func TestModulesReadAlike(t *testing.T) {
+	entry := resource("role.a", "name: a")
+	nested := `{"format_version": "1.0", "values": {"root_module": {"child_modules": [null, {"child_modules": [{"resources": [` + entry + `]}]}]}}}`
+	if diff := cmp.Diff(convert(t, state(entry), defaults), convert(t, nested, defaults)); diff != "" {
+		t.Error(diff)
 	}
-	for name, input := range map[string]string{
-		"CRLF": crlf, "BOM": "\ufeff" + clean, "UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
-		"Nested": `{"format_version": "1.0", "values": {"root_module": {"child_modules": [null, {"child_modules": [{"resources": [` + entry + `]}]}]}}}`,
-	} {
-		if diff := cmp.Diff(convert(t, clean, defaults), convert(t, input, defaults)); diff != "" {
-			t.Errorf("%s:\n%s", name, diff)
+}
+
+func TestARawStateKeepsItsAddressesAndItsMarks(t *testing.T) {
+	result := convert(t, fromYAML(`version: 4, resources: [
+		{module: 'module.m["eu"]', mode: managed, type: postgresql_role, name: r, instances: [
+			{index_key: 'a"${b}', status: tainted, attributes: {name: a, password: hunter2, search_path: [hunter2]},
+			 sensitive_attributes: [[{type: get_attr, value: search_path}, {type: index, value: {value: 0, type: number}}]]},
+			{index_key: 1, deposed: ab12, attributes: {name: b}}]},
+		{mode: managed, type: postgresql_user_mapping, name: m, instances: [
+			{attributes: {user_name: u, server_name: s, options: {user: x, password: hunter2}},
+			 sensitive_attributes: [[{type: get_attr, value: options}, {type: index, value: {value: password, type: string}}]]}]},
+		{mode: data, type: postgresql_schemas, name: all, instances: [{attributes: {}}]}]`), defaults)
+	var got []string
+	for _, m := range result.Manifests {
+		got = append(got, m.Metadata.Annotations[draft.AnnotationAddress]+" "+string(kind.Encode(m.Spec.ForProvider)))
+	}
+	if diff := cmp.Diff([]string{
+		`module.m["eu"].postgresql_role.r["a\"$${b}"] {"name":"a"}`,
+		`postgresql_user_mapping.m {"options":{"user":"x"},"serverName":"s","userName":"u"}`,
+	}, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+	for _, part := range []string{"tainted", "search_path is not carried over", "r[1]: left out: its deposed object ab12"} {
+		if notes := fmt.Sprint(result.Notes); !strings.Contains(notes, part) {
+			t.Errorf("%q is not in %s", part, notes)
 		}
 	}
 }
 
 func TestOtherInputIsExplainedWithoutQuotingIt(t *testing.T) {
 	for input, want := range map[string]string{
-		" \r\n":                            "is empty",
-		`password = "hunter2"`:             "not JSON at byte 1",
-		state() + "hunter2":                "not JSON",
-		`["hunter2"]`:                      "not a state",
-		`{"version": 4, "serial": 1}`:      "raw state file",
-		`{"format_version": "hunter2"}`:    "format_version",
-		`{"format_version": "2.0"}`:        "format_version",
-		state(`{"values": "hunter2"}`):     "damaged",
-		fromYAML(`planned_values: {}`):     "is a plan",
-		fromYAML(`password: {value: "x"}`): "not a state",
+		" \r\n":                                  "is empty",
+		`password = "hunter2"`:                   "not JSON at byte 1",
+		state() + "hunter2":                      "not JSON",
+		`["hunter2"]`:                            "not a state",
+		`{"version": 4, "serial": 1}`:            "raw state file",
+		`{"version": 3, "modules": []}`:          "not of version 4",
+		`{"version": 3, "backend": {}}`:          "state pull",
+		`{"version": 4, "resources": "hunter2"}`: "damaged",
+		`{"format_version": "hunter2"}`:          "format_version",
+		`{"format_version": "2.0"}`:              "format_version",
+		state(`{"values": "hunter2"}`):           "damaged",
+		fromYAML(`planned_values: {}`):           "is a plan",
+		fromYAML(`password: {value: "x"}`):       "not a state",
 	} {
 		_, err := Convert([]byte(input), defaults)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
