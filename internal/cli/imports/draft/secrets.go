@@ -1,0 +1,61 @@
+package draft
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind"
+)
+
+var (
+	passwordOption = regexp.MustCompile(`(?i)password$`)
+	// Nothing marks an option as secret, and each wrapper has its own names.
+	secretOption = regexp.MustCompile(`(?i)(secret|token|passwd|passphrase|pwd|credentials?|(^|[_.])pass|(^|[_.])key|(api|access|private|secret)key)$`)
+	// Some wrappers take a whole connection string as one option.
+	passwordPair = regexp.MustCompile(`(?i)\b(password|pwd)\s*=`)
+	loginText    = regexp.MustCompile(`(?i)\b(host|hostaddr|dbname)=[^'\n]*\bpassword=[^\s%']|://[^/\s:@']*:[^\s@/%'][^\s@/']*@`)
+)
+
+// IsPasswordOption reports whether the provider leaves an option of that name alone.
+func IsPasswordOption(name string) bool { return passwordOption.MatchString(name) }
+
+// SeemsSecret reports whether an option or a setting is better kept out of Git.
+func SeemsSecret(name, value string) bool {
+	return IsPasswordOption(name) || secretOption.MatchString(name) || passwordPair.MatchString(value) || HoldsLogin(value)
+}
+
+// HoldsLogin finds a connection string or a URI with a password, but neither SQL
+// about a column of that name nor a template for format().
+func HoldsLogin(text string) bool { return loginText.MatchString(text) }
+
+// fallbackNamespace is for the cluster scope, where a reference to a Secret must name one.
+const fallbackNamespace = "crossplane-system"
+
+// ReferToSecret names a Secret for a value that the kind cannot do without. The draft must have been checked.
+func (d *Draft) ReferToSecret() {
+	f, ok := d.Kind.SecretField()
+	if !ok || !f.Has(kind.Required) {
+		return
+	}
+	ref, where := Reference{Name: d.Name + "-" + f.Name, Key: f.Name}, "beside the "+d.Kind.Name
+	if d.ClusterScoped {
+		ref.Namespace = cmp.Or(d.Namespace, fallbackNamespace)
+		where = "in namespace " + ref.Namespace
+	}
+	d.Refer(f.JSONName(), kind.Encode(ref))
+	d.Note("%s is not carried over; create the Secret %s %s, with exactly that value under the key %s", f.Name, ref.Name, where, ref.Key)
+}
+
+// WithoutSecrets returns the settings that may go into Git, and notes the others.
+func (d *Draft) WithoutSecrets(settings map[string]string) map[string]string {
+	settings = maps.Clone(settings)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if SeemsSecret(name, settings[name]) {
+			delete(settings, name)
+			d.Note("the setting %s seems to hold a secret, so it is not carried over; it stays as it is on the server", name)
+		}
+	}
+	return settings
+}
