@@ -66,15 +66,15 @@ func stateOfGrants(n int) string {
 	return `{"format_version": "1.0", "values": {"root_module": {"resources": [` + strings.Join(resources, ",") + `]}}}`
 }
 
-// importServer imports servers of two sizes, to show that the number of queries does not grow with the tables.
+// importServer imports servers of two sizes and plans the result, to show that the number of queries does not grow with the tables.
 func importServer(ctx context.Context, table io.Writer) (err error) {
 	s, err := stack.StartEmpty()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Stop()) }()
-	fmt.Fprintln(table, "roles\ttables\tmanifests\ttime\tmemory\tqueries")
-	var first int
+	fmt.Fprintln(table, "command\troles\ttables\tmanifests\ttime\tmemory\tqueries")
+	var first, firstPlan int
 	for _, tables := range []int{2000, 20_000} {
 		pg, err := startLargeServer(ctx, s, tables)
 		if err != nil {
@@ -88,7 +88,14 @@ func importServer(ctx context.Context, table io.Writer) (err error) {
 			return fmt.Errorf("not all was imported: %.500s", run.report)
 		}
 		first = cmp.Or(first, run.queries)
-		fmt.Fprintf(table, "%d\t%d\t%d\t%s\n", largeRoles, tables, bytes.Count(run.output, []byte("\nkind: ")), run.cells(first))
+		manifests := bytes.Count(run.output, []byte("\nkind: "))
+		fmt.Fprintf(table, "import\t%d\t%d\t%d\t%s\n", largeRoles, tables, manifests, run.cells(first))
+		// It fails unless the plan is empty.
+		if run, err = runXPG(ctx, pg, run.output, "plan", "-f", "-", "--dsn", pg.URL("postgres")); err != nil {
+			return err
+		}
+		firstPlan = cmp.Or(firstPlan, run.queries)
+		fmt.Fprintf(table, "plan\t%d\t%d\t%d\t%s\n", largeRoles, tables, manifests, run.cells(firstPlan))
 		if err := pg.Remove(); err != nil {
 			return err
 		}
