@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +25,7 @@ func applied(s source, live connector.Resource) (connector.Resource, error) {
 		mg.SetUID(uuid.NewUUID())
 		mg.SetGeneration(1)
 		mg.SetCreationTimestamp(metav1.Now())
-		return mg, pretendMade(s.kind, mg)
+		return mg, pretendSeen(s.kind, mg)
 	}
 	mg.SetUID(live.GetUID())
 	mg.SetCreationTimestamp(live.GetCreationTimestamp())
@@ -46,7 +47,7 @@ func applied(s source, live connector.Resource) (connector.Resource, error) {
 	if mg.SetGeneration(live.GetGeneration()); !equality.Semantic.DeepEqual(part(mg, "Spec").Interface(), part(live, "Spec").Interface()) {
 		mg.SetGeneration(live.GetGeneration() + 1)
 	}
-	return mg, pretendMade(s.kind, mg)
+	return mg, pretendSeen(s.kind, mg)
 }
 
 // lastApplied returns the annotations that kubectl apply has set.
@@ -86,8 +87,10 @@ func keepResolved(k *kind.Kind, mg, live connector.Resource) error {
 	return nil
 }
 
-// pretendMade lets references resolve to a resource whose object may not exist yet.
-func pretendMade(k *kind.Kind, mg connector.Resource) error {
+// pretendSeen lets references resolve to a resource whose object may not exist yet.
+// It also spares the index the work for a resource that awaits its first pass.
+func pretendSeen(k *kind.Kind, mg connector.Resource) error {
+	mg.SetConditions(mg.GetCondition(xpv2.TypeSynced).WithObservedGeneration(mg.GetGeneration()))
 	if k.NameField == "" || mg.GetID() != "" {
 		return nil
 	}

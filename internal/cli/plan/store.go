@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -24,63 +24,71 @@ import (
 
 // A store stands in for the provider's cache. It holds the resources as they would be once the files are applied.
 // Whoever reads from it must not change what it gets.
-type store map[schema.GroupKind]cache.Indexer
+type store map[schema.GroupKind]*shelf
 
-func (s store) of(obj runtime.Object) cache.Indexer {
+// A shelf has the resources of one kind in one scope.
+type shelf struct {
+	byName map[client.ObjectKey]connector.Resource
+	keys   client.IndexerFunc
+	// filed also has the keys that a resource had before. That does no harm, as the connector checks each claim that it finds.
+	filed map[string][]*client.ObjectKey
+}
+
+func (s store) of(obj runtime.Object) *shelf {
 	gvk, _ := apiutil.GVKForObject(obj, cluster.Scheme()) // All that the connector asks for is in the scheme.
 	return s[schema.GroupKind{Group: gvk.Group, Kind: strings.TrimSuffix(gvk.Kind, "List")}]
 }
 
-// IndexField implements client.FieldIndexer. It also makes the kind known.
-func (s store) IndexField(_ context.Context, obj client.Object, field string, keys client.IndexerFunc) error {
-	s[obj.GetObjectKind().GroupVersionKind().GroupKind()] = cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{
-		field: func(o any) ([]string, error) { return keys(o.(client.Object)), nil },
-	})
+// IndexField implements client.FieldIndexer, for one field. It also makes the kind known.
+func (s store) IndexField(_ context.Context, obj client.Object, _ string, keys client.IndexerFunc) error {
+	s[obj.GetObjectKind().GroupVersionKind().GroupKind()] = &shelf{
+		byName: map[client.ObjectKey]connector.Resource{}, keys: keys, filed: map[string][]*client.ObjectKey{},
+	}
 	return nil
 }
 
-func (s store) put(mg connector.Resource) { _ = s.of(mg).Update(mg) } // Only a key could fail, and each resource has one.
+// put must not be called while others read.
+func (s store) put(mg connector.Resource) {
+	shelf, name := s.of(mg), client.ObjectKeyFromObject(mg)
+	shelf.byName[name] = mg
+	for _, key := range shelf.keys(mg) {
+		shelf.filed[key] = append(shelf.filed[key], &name)
+	}
+}
 
 // find returns the resource of the same kind and name, or nil.
 func (s store) find(like client.Object) connector.Resource {
-	found, _, _ := s.of(like).Get(like)
-	mg, _ := found.(connector.Resource)
-	return mg
+	return s.of(like).byName[client.ObjectKeyFromObject(like)]
 }
 
 // Get implements client.Reader.
 func (s store) Get(_ context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-	found, ok, err := s.of(obj).GetByKey(cache.NamespacedNameAsObjectName(key).String())
-	if !ok {
+	found := s.of(obj).byName[key]
+	if found == nil {
 		return kerrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
-	assign(obj, found.(client.Object))
-	return err
+	assign(obj, found)
+	return nil
 }
 
 // List implements client.Reader.
-func (s store) List(_ context.Context, list client.ObjectList, opts ...client.ListOption) (err error) {
-	o := (&client.ListOptions{}).ApplyOptions(opts)
-	var found []any
+func (s store) List(_ context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	o, shelf := (&client.ListOptions{}).ApplyOptions(opts), s.of(list)
+	var names []client.ObjectKey
 	if o.FieldSelector == nil {
-		found = s.of(list).List()
+		names = slices.Collect(maps.Keys(shelf.byName))
 	} else {
-		by := o.FieldSelector.Requirements()[0]
-		found, err = s.of(list).ByIndex(by.Field, by.Value)
-	}
-	byName := map[string]runtime.Object{}
-	for _, item := range found {
-		mg := item.(client.Object)
-		if (o.Namespace == "" || o.Namespace == mg.GetNamespace()) && (o.LabelSelector == nil || o.LabelSelector.Matches(labels.Set(mg.GetLabels()))) {
-			byName[client.ObjectKeyFromObject(mg).String()] = mg
+		for _, name := range shelf.filed[o.FieldSelector.Requirements()[0].Value] {
+			names = append(names, *name)
 		}
 	}
-	if err != nil || len(byName) == 0 {
-		return err
-	}
+	slices.SortFunc(names, func(a, b client.ObjectKey) int { return cmp.Compare(a.String(), b.String()) })
 	var items []runtime.Object
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		items = append(items, byName[name])
+	for _, name := range slices.Compact(names) {
+		mg := shelf.byName[name]
+		if (o.Namespace == "" || o.Namespace == name.Namespace) && (o.LabelSelector == nil || o.LabelSelector.Matches(labels.Set(mg.GetLabels()))) {
+			items = append(items, mg)
+		}
 	}
 	return meta.SetList(list, items)
 }

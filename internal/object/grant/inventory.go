@@ -42,6 +42,11 @@ type grantee struct {
 	Others []acl.Entry
 }
 
+// copy is the holding as a query would give it.
+func (g grantee) copy() acl.Holding {
+	return acl.Holding{Held: append([]string{}, g.Held...), Grantable: append([]string{}, g.Grantable...)}
+}
+
 func (g Grant) inventory(ctx context.Context, s *postgres.Session) (*inventory, error) {
 	return postgres.Once(s, "grant/inventory/"+g.ObjectType+"/"+g.Schema, func() (*inventory, error) {
 		rows, err := s.Query(ctx, `
@@ -103,8 +108,60 @@ func (g Grant) findShared(ctx context.Context, s *postgres.Session, excepted, ne
 			continue
 		}
 		held := it.list.holders[g.Role]
-		t.Holding, t.Others = acl.Holding{Held: append([]string{}, held.Held...), Grantable: append([]string{}, held.Grantable...)}, held.Others
+		t.Holding, t.Others = held.copy(), held.Others
 		found, done[like] = append(found, t), len(g.Objects) == 0 && (t.OutOfReach || !needsWork(t))
 	}
 	return found, nil
+}
+
+// findColumns is find for a Grant on one table. A command reads all of a schema's columns that have privileges together.
+func (g Grant) findColumns(ctx context.Context, s *postgres.Session) (found []Target, _ error) {
+	if !s.Reader() {
+		return g.find(ctx, s, g.Columns)
+	}
+	columns, err := g.grantedColumns(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names.Set(g.Columns) {
+		c, ok := columns[[2]string{g.Objects[0], name}]
+		if !ok {
+			return g.find(ctx, s, g.Columns)
+		}
+		held := c.holders[g.Role]
+		c.Holding, c.Others = held.copy(), held.Others
+		found = append(found, c.Target)
+	}
+	return found, nil
+}
+
+// A grantedColumn is a Target with what each role holds on it.
+type grantedColumn struct {
+	Target
+	holders map[string]grantee
+}
+
+// grantedColumns are by table and name.
+func (g Grant) grantedColumns(ctx context.Context, s *postgres.Session) (map[[2]string]grantedColumn, error) {
+	return postgres.Once(s, "grant/columns/"+g.Schema, func() (map[[2]string]grantedColumn, error) {
+		rows, err := s.Query(ctx, `
+			SELECT (SELECT relname::text FROM pg_class WHERE oid = t.oid), name::text, "on", "column", t.oid, pg_get_userbyid(owner)::text, `+g.lockable()+`, `+acl.Holders+`
+			FROM (SELECT n.oid AS schema, ARRAY(SELECT relname FROM pg_class c WHERE relnamespace = n.oid
+			                                    AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl IS NOT NULL)) AS objects
+			      FROM pg_namespace n WHERE nspname = $1 OFFSET 0) place, `+g.targets()+` WHERE acl IS NOT NULL`, g.Schema)
+		if err != nil {
+			return nil, err
+		}
+		defer rows.Close()
+		all := map[[2]string]grantedColumn{}
+		for rows.Next() {
+			var table string
+			var c grantedColumn
+			if err := rows.Scan(&table, &c.Name, &c.On, &c.Column, &c.OID, &c.Owner, &c.Lockable, &c.holders); err != nil {
+				return nil, err
+			}
+			all[[2]string{table, c.Name}] = c
+		}
+		return all, rows.Err()
+	})
 }

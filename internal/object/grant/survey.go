@@ -159,7 +159,7 @@ func (g Grant) surveyColumns(ctx context.Context, s *postgres.Session) (all Surv
 	for _, table := range g.Objects {
 		one := g
 		one.Objects = []string{table}
-		found, err := one.find(ctx, s, g.Columns)
+		found, err := one.findColumns(ctx, s)
 		if err != nil {
 			return Survey{}, err
 		}

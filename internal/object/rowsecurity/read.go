@@ -40,10 +40,10 @@ func watch(_ postgres.Info, r RowSecurity) drift.Probe { return watched.Probe(r.
 func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
 	spec, r := want.Object, &got.Object
 	if r.Policies = nil; !want.Deleting {
-		got.Facts.MissingRoles, err = s.Strings(ctx, `SELECT name FROM unnest($1::text[]) name WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name)`, spec.roles())
+		got.Facts.MissingRoles, err = missingRoles(ctx, s, want)
 	}
 	if err == nil {
-		err = table.Read(ctx, s, got, spec.Schema, spec.Table)
+		err = readTable(ctx, s, spec, got)
 	}
 	if err != nil || !got.Exists {
 		return err
@@ -56,6 +56,17 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		return nil
 	}
 	return respell(ctx, s, want, r)
+}
+
+func missingRoles(ctx context.Context, s *postgres.Session, want Want) (missing []string, _ error) {
+	for _, role := range want.Object.roles() {
+		if ok, err := object.Exists(ctx, s, "Role", role); err != nil {
+			return nil, err
+		} else if !ok && !want.Expects("Role", role) {
+			missing = append(missing, role)
+		}
+	}
+	return missing, nil
 }
 
 // exists reports whether the table has something that a new resource would have to adopt.
