@@ -167,7 +167,9 @@ func runXPG(ctx context.Context, pg *stack.Postgres, stdin []byte, args ...strin
 	}
 	run.wall, run.report = time.Since(start), report.String()
 	run.memory = uint64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:gosec // It is not negative.
-	run.queries = len(loggedQuery.FindAllStringIndex(pg.Log()[logged:], -1))
+	// How many connections are opened depends on timing, and each starts with its settings.
+	log := pg.Log()[logged:]
+	run.queries = len(loggedQuery.FindAllStringIndex(log, -1)) - strings.Count(log, "statement: SET LOCAL statement_timeout = 0;")
 	return run, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
 // Hidden stands where a secret is.
@@ -108,18 +109,36 @@ func step(k *kind.Kind, s object.Step) Step {
 	return out
 }
 
+// net joins the changes that several steps make to one field of one object.
+func net(changes object.Changes) (all object.Changes) {
+	at := map[[2]string]int{}
+	for _, c := range changes {
+		i, again := at[[2]string{c.Field, c.On}]
+		switch {
+		case !again:
+			at[[2]string{c.Field, c.On}], all = len(all), append(all, c)
+		case c.On == "": // A later step may only finish what a create began.
+		case c.Field == "privileges":
+			// Each step gives or takes its share, and describes that from the same start.
+			given := names.Without(kind.Texts(c.To), kind.Texts(c.From))
+			all[i].To = kind.Encode(append([]string{}, names.Set(append(names.Without(kind.Texts(all[i].To), c.Taken()), given...))...))
+		default:
+			all[i].To = c.To
+		}
+	}
+	return all
+}
+
 // fields has one item for all the objects that change alike.
 func fields(k *kind.Kind, changes object.Changes) (all []Field) {
 	type key struct{ name, from, to string }
-	at, first := map[key]int{}, map[string]bool{}
-	for _, c := range changes {
-		// A later step may only finish what a create began.
-		if f, _ := k.Field(c.Field); f.Has(kind.OnDelete|kind.Status) || c.On == "" && first[c.Field] {
+	at := map[key]int{}
+	for _, c := range net(changes) {
+		if f, _ := k.Field(c.Field); f.Has(kind.OnDelete | kind.Status) {
 			continue
 		} else if f.Has(kind.Secret) {
 			c.From, c.To = nil, nil
 		}
-		first[c.Field] = c.On == ""
 		for _, f := range entries(k, c) {
 			alike := key{f.Name, string(f.From), string(f.To)}
 			i, ok := at[alike]

@@ -59,6 +59,13 @@ func TestAChangeInWords(t *testing.T) {
 			kind: config.Role, action: object.Create, joins: []string{"owner"}, steps: append([]object.Step{create}, alter(change("login", "", "false", "true"))...),
 			sentence: "login: true; the admin becomes a member of owner", lines: "the admin becomes a member of owner|login: true|password: (secret)|ALTER (secret)",
 		},
+		"one step gives and another takes": {
+			kind: config.Grant, action: object.Update, steps: []object.Step{
+				object.SQL(object.Update, "GRANT").Making(object.Changes{change("privileges", "TABLE s.a", `["INSERT","SELECT"]`, `["INSERT","SELECT","UPDATE"]`)}), revoke("s.a"),
+			},
+			sentence: "etl loses INSERT on s.a; privileges: [INSERT, SELECT] -> [SELECT, UPDATE] on s.a",
+			lines:    "privileges: [INSERT, SELECT] -> [SELECT, UPDATE] on s.a|GRANT|REVOKE s.a",
+		},
 		"tables that change alike": {
 			kind: config.Grant, action: object.Update, steps: []object.Step{revoke("s.a"), revoke("s.b")},
 			sentence: "etl loses INSERT on s.a, s.b; privileges: [INSERT, SELECT] -> [SELECT] on s.a, s.b",

@@ -31,7 +31,7 @@ func wantPlan(f *harness.Fixture, args []string, code int, texts ...string) stri
 // withOrders has a role etl that may write to two tables.
 func withOrders(t *testing.T, s harness.Setting) *harness.Fixture {
 	f := harness.Parallel(t, s)
-	f.AsAdmin("postgres", "CREATE ROLE etl", "CREATE ROLE reports CONNECTION LIMIT 5", "CREATE DATABASE shop")
+	f.AsAdmin("postgres", "CREATE ROLE etl", "CREATE ROLE reports CONNECTION LIMIT 5", "CREATE DATABASE shop", "GRANT reports TO etl")
 	f.AsAdmin("shop", "CREATE SCHEMA sales", "CREATE TABLE sales.orders ()", "CREATE TABLE sales.items ()", "GRANT SELECT, INSERT, UPDATE ON sales.orders, sales.items TO etl")
 	return f
 }
@@ -122,6 +122,7 @@ func TestAPlanComparesWithTheBase(t *testing.T) {
 		want []string
 	}{
 		{f.Resource("Grant", "write", etlOn+"objects: [orders], "+writes), 1, []string{"~ Grant/write etl loses INSERT, SELECT, UPDATE on sales.items"}},
+		{f.Resource("Grant", "write", etlOn+"objects: [orders, items], privileges: []"), 1, []string{"privileges: [INSERT, SELECT, UPDATE] -> [] on sales.items, sales.orders"}},
 		{f.Resource("Grant", "renamed", etlOn+"objects: [orders, items], "+writes), 0, nil},
 		{f.Resource("Grant", "renamed", etlOn+"objects: [items], "+writes), 1, []string{"- Grant/write etl loses INSERT, SELECT, UPDATE on sales.orders"}},
 	} {

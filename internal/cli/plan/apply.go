@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 
@@ -11,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector"
@@ -61,14 +61,11 @@ func lastApplied(live connector.Resource) map[string]string {
 func keepResolved(k *kind.Kind, mg, live connector.Resource) error {
 	for _, block := range []string{"ForProvider", "InitProvider"} {
 		to := part(mg, "Spec").FieldByName(block).Addr().Interface()
-		ours, err := runtime.DefaultUnstructuredConverter.ToUnstructured(to)
-		if err != nil {
+		var ours, theirs map[string]json.RawMessage
+		if err := errors.Join(json.Unmarshal(kind.Encode(to), &ours), json.Unmarshal(kind.Encode(part(live, "Spec").FieldByName(block).Interface()), &theirs)); err != nil {
 			return err
 		}
-		theirs, err := runtime.DefaultUnstructuredConverter.ToUnstructured(part(live, "Spec").FieldByName(block).Addr().Interface())
-		if err != nil {
-			return err
-		}
+		kept := map[string]json.RawMessage{}
 		for _, f := range k.Fields {
 			name := f.JSONName()
 			if f.Ref == nil || ours[name] != nil || ours[name+"Ref"] == nil && ours[name+"Refs"] == nil && ours[name+"Selector"] == nil {
@@ -76,11 +73,11 @@ func keepResolved(k *kind.Kind, mg, live connector.Resource) error {
 			}
 			for _, field := range []string{name, name + "Ref", name + "Refs"} {
 				if ours[field] == nil && theirs[field] != nil {
-					ours[field] = theirs[field]
+					kept[field] = theirs[field]
 				}
 			}
 		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(ours, to); err != nil {
+		if err := json.Unmarshal(kind.Encode(kept), to); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -180,14 +182,22 @@ func (p *planner) apply(ctx context.Context, sources []source) (items []*item, e
 		items = append(items, it)
 	}
 	for _, it := range items {
-		if resolved, err := p.shared.Resolve(ctx, p.store, cluster.Scheme(), requeue.Waiter{}, it.mg); err != nil {
-			it.preview.Refusal = err
-		} else {
-			it.mg = resolved
-			p.store.put(resolved)
-		}
+		it.preview.Refusal = p.resolve(ctx, it.mg)
 	}
 	return items, nil
+}
+
+// resolve patches the resource as the provider would. The resolved copy itself has empty lists for those that were left out.
+func (p *planner) resolve(ctx context.Context, mg connector.Resource) error {
+	resolved, err := p.shared.Resolve(ctx, p.store, cluster.Scheme(), requeue.Waiter{}, mg)
+	if err != nil || equality.Semantic.DeepEqual(resolved, mg) {
+		return err
+	}
+	patch, err := client.MergeFrom(mg).Data(resolved)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(patch, mg)
 }
 
 // prune marks the former resources that are no longer wanted as deleted.

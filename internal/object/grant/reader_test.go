@@ -23,7 +23,7 @@ func TestAReaderPlansAsTheProviderDoes(t *testing.T) {
 		for _, spec := range []string{
 			"table, privileges: [SELECT]", "table, privileges: []", "table, privileges: [SELECT], except: [c, v]", "table, privileges: [INSERT], objects: [a, c, gone]",
 			"sequence, privileges: [SELECT]", "sequence, privileges: [USAGE]", "type, privileges: []", "function, privileges: [EXECUTE]",
-			"column, privileges: [UPDATE], objects: [a], columns: [x]", "column, privileges: [], objects: [a], columns: [x]", "column, privileges: [UPDATE], objects: [a, b], columns: [x, y]",
+			"column, privileges: [UPDATE], objects: [a], columns: [x]", "column, privileges: [], objects: [a], columns: [x]", "column, privileges: [UPDATE], objects: [a, b], columns: [x, 'y']",
 			`routine, privileges: [], objects: ["f(int)"]`, "function, privileges: [], objects: [f]",
 		} {
 			spec = "role: " + role + ", database: app, schema: s, objectType: " + spec
