@@ -55,7 +55,7 @@ var (
 		WHERE proacl IS NOT NULL`
 	types = `
 		SELECT 'type', nspname, typname, '', typowner, typacl, 'T', ` + ofSystem + ` OR ` + ofExtension("pg_type", "t.oid") + `,
-		       EXISTS (SELECT FROM pg_class c WHERE c.oid = typrelid AND relkind <> 'c'), false
+		       typtype = 'm' OR EXISTS (SELECT FROM pg_class c WHERE c.oid = typrelid AND relkind <> 'c'), false
 		FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typacl IS NOT NULL`
 	schemas = `
 		SELECT 'schema', nspname, '', '', nspowner, nspacl, 'n',

@@ -97,9 +97,10 @@ func (f future) promise(s draft.Scope) (promised acl.Holding, ok bool) {
 }
 
 // canExcept reports whether except can name just this object, and would take nothing away.
-// It reads patterns, and takes a table's partitions along.
+// It reads patterns and qualified names, and takes a table's partitions along.
 func (f future) canExcept(o securable, role string) bool {
-	return !o.Foreign && !o.Partitioned && o.nameable() && !strings.ContainsAny(o.Name, `*?\`) && !f.onColumns[[3]string{o.Schema, o.Name, role}] &&
+	return !o.Foreign && !o.Partitioned && o.nameable() && !strings.ContainsAny(o.Name, "*?") && !strings.HasPrefix(o.Name, o.Schema+".") &&
+		!f.onColumns[[3]string{o.Schema, o.Name, role}] &&
 		!slices.ContainsFunc(o.Items, func(i *item) bool { return i.Grantee == role })
 }
 

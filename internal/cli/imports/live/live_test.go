@@ -133,13 +133,13 @@ func TestRandomServersMakeTheRoundTrip(t *testing.T) {
 
 // everyPrivilege lists what roles other than the owner hold, as the notes name it, and then the privilege.
 const everyPrivilege = `
-	SELECT DISTINCT format('privileges of %s on %s in app', CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END, what), privilege_type, is_grantable
+	SELECT format('privileges of %s on %s in app', CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END, what), privilege_type, bool_or(is_grantable)
 	FROM (SELECT CASE relkind WHEN 'S' THEN 'sequence ' ELSE 'table ' END || nspname || '.' || relname, relowner, relacl, nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
 	      UNION ALL SELECT 'column ' || nspname || '.' || relname || '.' || attname, relowner, attacl, nspname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
 	      UNION ALL SELECT 'schema ' || nspname, nspowner, nspacl, nspname FROM pg_namespace
 	      UNION ALL SELECT 'routine ' || nspname || '.' || proname || '(' || oidvectortypes(proargtypes) || ')', proowner, coalesce(proacl, acldefault('f', proowner)), nspname
 	                FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
-	) o (what, owner, acl, schema), aclexplode(nullif(acl, '{}')) WHERE grantee <> owner AND schema !~ '^(pg_|information_schema|public$)' ORDER BY 1, 2, 3`
+	) o (what, owner, acl, schema), aclexplode(nullif(acl, '{}')) WHERE grantee <> owner AND schema !~ '^(pg_|information_schema|public$)' GROUP BY 1, 2 ORDER BY 1, 2`
 
 // wantNothingLost takes all privileges and memberships away. The manifests must then give back all but what the notes name, and no more.
 func wantNothingLost(f *objecttest.Fixture, result draft.Result) {
@@ -169,7 +169,7 @@ func wantNothingLost(f *objecttest.Fixture, result draft.Result) {
 			r.Ready()
 		}
 	}
-	if diff := cmp.Diff(before, slices.Compact(access())); diff != "" {
+	if diff := cmp.Diff(before, access()); diff != "" {
 		f.Errorf("-before +restored:\n%s\n%s", diff, notes)
 	}
 }
