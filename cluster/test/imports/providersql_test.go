@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,7 +106,7 @@ func documentedSteps(f *harness.Fixture, dir string) (run func(step int)) {
 	return func(step int) {
 		f.Helper()
 		cmd := exec.CommandContext(f.Context(), "bash", "-euo", "pipefail", "-c", string(blocks[step-1][1]))
-		cmd.Dir, cmd.Env = dir, append(xpg.Env, "PATH="+path)
+		cmd.Dir, cmd.Env = dir, slices.Concat(xpg.Env, []string{"PATH=" + path})
 		out, err := cmd.CombinedOutput()
 		if err != nil {
 			f.Fatalf("step %d: %v\n%s", step, err, out)
@@ -149,7 +150,7 @@ func TestTheDocumentedMoveFromProviderSQLLosesNoPasswordAndNoAccess(t *testing.T
 
 	// Step 5 shows what was given by hand, and the page says to add it.
 	f.Condition(importedFrom(f, resources, "Grant/"+f.NS+"/etl-audit"), "Drifted", "FieldsDiffer", "privileges")
-	f.Must(os.WriteFile(file, []byte(strings.Replace(string(text), "- TRUNCATE", "- TRUNCATE\n    - INSERT", 1)), 0o600))
+	f.Must(os.WriteFile(file, []byte(strings.Replace(string(text), "- TRUNCATE", "- TRUNCATE\n    - INSERT", 1)), 0o600)) //nolint:gosec // It is in the test's own folder.
 	step(4)
 	for _, u := range resources {
 		f.Condition(f.Ready(u), "Drifted", "InSync")

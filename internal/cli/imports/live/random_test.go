@@ -85,7 +85,7 @@ func (g *gardener) plant() (sql []string) {
 			case 3:
 				on, statement = syntax.OnType, "CREATE TYPE %s AS ENUM ()"
 			case 4, 5:
-				name = schema + `."Run it"` + []string{"()", "(int, varchar[])"}[j-4]
+				name = schema + `."Run it"` + map[int]string{4: "()", 5: "(int, varchar[])"}[j]
 				on, statement = syntax.OnRoutine, g.one("CREATE PROCEDURE %s", "CREATE FUNCTION %s RETURNS int")+" LANGUAGE sql AS 'SELECT 1'"
 			}
 			g.objects[on], sql = append(g.objects[on], name), append(sql, fmt.Sprintf(statement, name))

@@ -163,7 +163,7 @@ func TestResourcesAreConverted(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			input := append(c.input, configOn("default", "admin"))
+			input := append(slices.Clone(c.input), configOn("default", "admin"))
 			result := convert(t, input...)
 			var got []string
 			for _, m := range result.Manifests {
