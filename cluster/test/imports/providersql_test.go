@@ -148,6 +148,10 @@ func TestTheDocumentedMoveFromProviderSQLLosesNoPasswordAndNoAccess(t *testing.T
 	f.Created.All = append(f.Created.All, all...)
 	resources := all[3:] // The configs come first.
 
+	// Going back leaves the password.
+	f.Delete(f.Ready(harness.Find(resources, "Role", "shop-app")))
+	wantConnectionSecrets(f)
+
 	// Step 5 shows what was given by hand, and the page says to add it.
 	f.Condition(importedFrom(f, resources, "Grant/"+f.NS+"/etl-audit"), "Drifted", "FieldsDiffer", "privileges")
 	f.Must(os.WriteFile(file, []byte(strings.Replace(string(text), "- TRUNCATE", "- TRUNCATE\n    - INSERT", 1)), 0o600)) //nolint:gosec // It is in the test's own folder.
