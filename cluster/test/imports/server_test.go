@@ -127,7 +127,6 @@ func TestTheAdminTakesOverAnInheritedServer(t *testing.T) {
 	unwritten := f.Unwritten()
 	manifests, notes := mustImport(f, "--dsn", dsn)
 	unwritten()
-	t.Log(notes)
 	wantAll(f, outline(f, manifests), inBoth...)
 	wantNone(f, outline(f, manifests), "Function ", "name:dba", "role:dba", "role:keeper", "name:postgres", "name:public", "regexp_match")
 	wantNone(f, manifests+notes, "-pw", "SCRAM", "md5")
