@@ -72,10 +72,15 @@ func wantNone(f *harness.Fixture, text string, parts ...string) {
 }
 
 // roundTrip shows that the manifests ask for no change, and that managing them makes none. The dump has the passwords.
-func roundTrip(f *harness.Fixture, manifests string) []harness.Object {
+func roundTrip(f *harness.Fixture, dsn, manifests string) []harness.Object {
 	f.Helper()
 	unchanged, unwritten := f.Unchanged(), f.Unwritten()
 	all := decode(f, manifests)
+	for _, args := range [][]string{{"plan", "-f", "-"}, {"plan", "-f", "-", "--dsn", dsn}} {
+		if out, errOut, code := f.XPG(manifests, args...); code != 0 || !strings.Contains(out, fmt.Sprintf("0 to change, %d unchanged.", len(all))) {
+			f.Fatalf("%v: exit code %d:\n%s%s", args, code, out, errOut)
+		}
+	}
 	for _, u := range all {
 		f.Must(f.TryCreate(u))
 	}
@@ -138,7 +143,7 @@ func TestTheAdminTakesOverAnInheritedServer(t *testing.T) {
 	if diff := cmp.Diff(manifests+notes, throughConfig+sameNotes); diff != "" {
 		t.Errorf("-dsn +config:\n%s", diff)
 	}
-	all := roundTrip(f, manifests)
+	all := roundTrip(f, dsn, manifests)
 
 	// The objects are ours now.
 	f.SQL("ALTER ROLE portal CONNECTION LIMIT 1")
@@ -155,7 +160,7 @@ func TestASuperuserTakesOverAnInheritedServerWithItsFunctions(t *testing.T) {
 		"name:discharge,returns:void,schema:care,securityDefiner:true,settings:{search_path:care}}", "{mode:OUT,name:done,type:boolean}")...)
 	wantAll(f, notes, "routine care.archive() in clinic: left out: there is no kind for a procedure")
 	wantNone(f, notes, "vault")
-	roundTrip(f, manifests)
+	roundTrip(f, dsn, manifests)
 }
 
 func TestImportNarrowsAServerAndRefusesBadUsage(t *testing.T) {
