@@ -61,6 +61,7 @@ var Definition = object.Definition[Grant, Facts]{
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
 	Needs:      needs,
+	Losses:     func(g Grant, step object.Step) []object.Loss { return g.Losses(step.Changes, "") },
 	Explain:    explain,
 }
 
