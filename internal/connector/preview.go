@@ -17,6 +17,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 	"github.com/xpg-project/provider-postgresql/internal/review"
 )
 
@@ -33,6 +34,8 @@ type Preview struct {
 type Outlook struct {
 	// Detached is set if there is no cluster. An object that exists then counts as adopted.
 	Detached bool
+	// Dropped are fields that the resource, which made its object, has stopped setting. They take their defaults, though it is Detached.
+	Dropped []string
 	// Coming is as in object.Given.
 	Coming func(kindName, name string) bool
 	// Unread reports whether a Secret is to be taken on trust, as it is not in the cluster yet.
@@ -111,6 +114,7 @@ func (e *external) preview(ctx context.Context, o Outlook) Preview {
 	if err := e.enter(ctx); err != nil {
 		return Preview{Refusal: err}
 	}
+	e.task.Spec.Omitted = names.Without(e.task.Spec.Omitted, o.Dropped)
 	verdict, better, err := e.lookAhead(ctx, o)
 	if verdict == ownership.Create {
 		// As in a real pass, the first write has the secret and initProvider to go by.
@@ -195,12 +199,12 @@ func (e *external) addHeirs() {
 func (e *external) describe(f converge.Forecast, o Outlook, err error) Preview {
 	p := Preview{Change: review.Of(e.Kind, e.action(), f.Joins, f.Steps), Refusal: cmp.Or(err, o.heed(f.Unmet))}
 	switch {
-	case f.Lack == "":
-	case e.task.Server.Service.Name != "":
+	case f.Lack.Met == "":
+	case f.Lack.Reason == "" && e.task.Server.Service.Managed():
 		// A service lets its admin do some things that the catalog does not show.
-		p.Notes = append(p.Notes, "may be refused: "+f.Lack)
+		p.Notes = append(p.Notes, "may be refused: "+f.Lack.Otherwise)
 	default:
-		p.Refusal = cmp.Or(p.Refusal, fault.PermissionDenied.Errorf("%s", f.Lack))
+		p.Refusal = cmp.Or(p.Refusal, cmp.Or(f.Lack.Reason, fault.PermissionDenied).Errorf("%s", f.Lack.Otherwise))
 	}
 	return p
 }

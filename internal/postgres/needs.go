@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
@@ -14,6 +15,8 @@ import (
 type Need struct {
 	// Met is an SQL condition. Otherwise says what is missing, and what to do about it.
 	Met, Otherwise string
+	// Reason is set for a need that is no right, and so holds for a superuser too. Only Foresee checks those.
+	Reason fault.Reason
 }
 
 // mayJoin is in a condition that the admin can meet by joining the role r, which it does before a write.
@@ -33,12 +36,13 @@ func (n Needs) If(condition bool) Needs {
 
 // Unmet says what the admin lacks, or returns "".
 func (s *Session) Unmet(ctx context.Context, needs Needs) (string, error) {
-	return s.unmet(ctx, needs, "false")
+	need, err := s.unmet(ctx, slices.DeleteFunc(slices.Clone(needs), func(n Need) bool { return n.Reason != "" }), "false")
+	return need.Otherwise, err
 }
 
-func (s *Session) unmet(ctx context.Context, needs Needs, joinable string) (string, error) {
-	if s.Superuser || len(needs) == 0 {
-		return "", nil
+func (s *Session) unmet(ctx context.Context, needs Needs, joinable string) (Need, error) {
+	if needs = slices.DeleteFunc(slices.Clone(needs), func(n Need) bool { return s.Superuser && n.Reason == "" }); len(needs) == 0 {
+		return Need{}, nil
 	}
 	conditions := make([]string, len(needs))
 	for i, n := range needs {
@@ -47,13 +51,13 @@ func (s *Session) unmet(ctx context.Context, needs Needs, joinable string) (stri
 	var met []bool
 	err := s.QueryRow(ctx, "SELECT ARRAY["+strings.Join(conditions, ", ")+"]").Scan(&met)
 	if i := slices.Index(met, false); i >= 0 {
-		return needs[i].Otherwise, nil
+		return needs[i], nil
 	}
-	return "", err
+	return Need{}, err
 }
 
-// Foresee is Unmet before a write, when the admin has not yet joined the roles that it may join.
-func (s *Session) Foresee(ctx context.Context, needs Needs) (string, error) {
+// Foresee returns the first need that is unmet before a write, when the admin has not yet joined the roles that it may join.
+func (s *Session) Foresee(ctx context.Context, needs Needs) (Need, error) {
 	may := "pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION')"
 	if s.Major < 16 || s.Service.ManagesAllRoles {
 		may += " OR " + ofRole(s.Admin, "rolcreaterole")
@@ -110,11 +114,11 @@ func (i Info) NeedsToGive(attribute string) Needs {
 // NeedsToAdminister is for altering roles, and for changing their members.
 func (i Info) NeedsToAdminister(roles ...string) (needs Needs) {
 	for _, role := range roles {
-		needs = append(needs, Need{ofRole(role, "NOT rolsuper"), "role " + Ident(role) + " is a superuser, and only another may change it or its members"})
+		needs = append(needs, Need{Met: ofRole(role, "NOT rolsuper"), Otherwise: "role " + Ident(role) + " is a superuser, and only another may change it or its members"})
 		if i.Major < 16 {
-			needs = append(needs, Need{ofRole(i.Admin, "rolcreaterole") + " OR " + hasRole(role, "MEMBER WITH ADMIN OPTION"), i.NeedsAttribute("CREATEROLE")[0].Otherwise})
+			needs = append(needs, Need{Met: ofRole(i.Admin, "rolcreaterole") + " OR " + hasRole(role, "MEMBER WITH ADMIN OPTION"), Otherwise: i.NeedsAttribute("CREATEROLE")[0].Otherwise})
 		} else if !i.Service.ManagesAllRoles {
-			needs = append(needs, Need{hasRole(role, "MEMBER WITH ADMIN OPTION"), i.LacksAdminOption(role)})
+			needs = append(needs, Need{Met: hasRole(role, "MEMBER WITH ADMIN OPTION"), Otherwise: i.LacksAdminOption(role)})
 		}
 	}
 	return needs
@@ -132,12 +136,12 @@ func (i Info) NeedsRightsOf(roles ...string) (needs Needs) {
 		if i.Major >= 16 {
 			held = "(" + held + " AND pg_has_role(r.oid, 'SET'))"
 		}
-		needs = append(needs, Need{ofRole(role, held+" OR NOT rolsuper"), lacks + ", which is a superuser; as that role, give its object another owner"})
+		needs = append(needs, Need{Met: ofRole(role, held+" OR NOT rolsuper"), Otherwise: lacks + ", which is a superuser; as that role, give its object another owner"})
 		if i.IAM {
-			needs = append(needs, Need{ofRole(role, held+" OR NOT "+locksOut),
-				lacks + ", and must not join it, as its members cannot log in with a password; give its object another owner"})
+			needs = append(needs, Need{Met: ofRole(role, held+" OR NOT "+locksOut),
+				Otherwise: lacks + ", and must not join it, as its members cannot log in with a password; give its object another owner"})
 		}
-		needs = append(needs, Need{ofRole(role, held+" OR "+mayJoin), fmt.Sprintf("%s; run GRANT %s TO %s", lacks, Ident(role), i.admin())})
+		needs = append(needs, Need{Met: ofRole(role, held+" OR "+mayJoin), Otherwise: fmt.Sprintf("%s; run GRANT %s TO %s", lacks, Ident(role), i.admin())})
 	}
 	return needs
 }
@@ -154,8 +158,8 @@ var catalogs = map[string]struct{ table, name, check string }{
 func (i Info) NeedsPrivilege(privilege, on, name string) Needs {
 	c, what := catalogs[on], privilege+" ON "+on+" "+Ident(name)
 	return Needs{{
-		fmt.Sprintf("SELECT %s(o.oid, %s) OR EXISTS (SELECT FROM pg_roles r WHERE %s AND %[1]s(r.oid, o.oid, %[2]s)) FROM %[4]s o WHERE %s = %s",
+		Met: fmt.Sprintf("SELECT %s(o.oid, %s) OR EXISTS (SELECT FROM pg_roles r WHERE %s AND %[1]s(r.oid, o.oid, %[2]s)) FROM %[4]s o WHERE %s = %s",
 			c.check, Literal(privilege), mayJoin, c.table, c.name, Literal(name)),
-		"the admin lacks a privilege; run GRANT " + what + " TO " + i.admin(),
+		Otherwise: "the admin lacks a privilege; run GRANT " + what + " TO " + i.admin(),
 	}}
 }

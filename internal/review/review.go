@@ -8,15 +8,11 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
-
-// Hidden stands where a secret is.
-const Hidden = "(secret)"
 
 // A Change is what one write does to one resource's object. It holds no secret.
 type Change struct {
@@ -53,7 +49,7 @@ type Step struct {
 	// As names the role that the SQL runs as, if that is not the admin.
 	As        string        `json:"as,omitempty"`
 	Terraform object.Action `json:"terraform,omitempty"`
-	// Attributes are those that Terraform sets, under their names in a manifest.
+	// Attributes are those that Terraform sets, or the options of its deletion, under their names in a manifest.
 	Attributes map[string]json.RawMessage `json:"attributes,omitempty"`
 }
 
@@ -90,20 +86,25 @@ func step(k *kind.Kind, s object.Step) Step {
 	if s.Terraform == nil {
 		out := Step{As: s.As}
 		for _, statement := range s.SQL {
-			out.SQL = append(out.SQL, strings.ReplaceAll(statement, object.Secret, Hidden))
+			out.SQL = append(out.SQL, maskSQL(statement))
 		}
 		return out
 	}
 	call := s.Terraform
 	out := Step{Terraform: object.Update, Attributes: map[string]json.RawMessage{}}
 	if call.Config == nil {
-		return Step{Terraform: object.Delete}
+		out.Terraform = object.Delete
+		for name, value := range call.Prior {
+			if f, _ := k.Field(name); f.Has(kind.OnDelete) {
+				out.Attributes[kind.JSONName(name)] = value
+			}
+		}
 	} else if call.Prior == nil {
 		out.Terraform = object.Create
 	}
 	for name, value := range call.Config {
 		if f, _ := k.Field(name); !kind.Matches(value, call.Prior[name]) && !f.Has(kind.OnDelete) {
-			out.Attributes[kind.JSONName(name)] = bytes.ReplaceAll(value, kind.Encode(object.Secret), kind.Encode(Hidden))
+			out.Attributes[kind.JSONName(name)] = mask("", value)
 		}
 	}
 	return out
@@ -158,13 +159,13 @@ func entries(k *kind.Kind, c object.Change) (all []Field) {
 	name := kind.JSONName(c.Field)
 	var from, to map[string]json.RawMessage
 	if _, ok := k.Field(c.Field); !ok || json.Unmarshal(or(c.From), &from) != nil || json.Unmarshal(or(c.To), &to) != nil || len(from)+len(to) == 0 {
-		return []Field{{Name: name, From: given(c.From), To: given(c.To)}}
+		return []Field{{Name: name, From: mask("", c.From), To: mask("", c.To)}}
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(from)), maps.Keys(to))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		if !bytes.Equal(from[key], to[key]) {
-			all = append(all, Field{Name: name + "." + key, From: from[key], To: to[key]})
+			all = append(all, Field{Name: name + "." + key, From: mask(key, from[key]), To: mask(key, to[key])})
 		}
 	}
 	if all == nil {
@@ -175,13 +176,6 @@ func entries(k *kind.Kind, c object.Change) (all []Field) {
 
 func or(raw json.RawMessage) json.RawMessage {
 	return json.RawMessage(cmp.Or(string(raw), "null"))
-}
-
-func given(raw json.RawMessage) json.RawMessage {
-	if kind.Unset(raw) {
-		return nil
-	}
-	return raw
 }
 
 // merge has one item for all the objects on which a role loses the same.

@@ -50,6 +50,21 @@ func TestAChangeInWords(t *testing.T) {
 			kind: config.Role, action: object.Update, steps: alter(change("password", "", `"old"`, `"new"`)),
 			sentence: "password changes", lines: "password changes|ALTER (secret)",
 		},
+		"what seems secret": {
+			kind: config.Function, action: object.Update, steps: []object.Step{
+				object.SQL(object.Update, `F "it's" SET "app"."jwt_secret" TO E'a''\\b' SET "work_mem" TO '1' ADD "api_key" 'k' AS 'connect(''host=h password=p'')'`).Making(object.Changes{
+					change("settings", "", `{"api_key":"k"}`, `{}`), change("body", "", `"host=h password=p"`, `"password = 1"`),
+					change("database_settings", "", `[{"settings":{"token":"t"}}]`, `[]`),
+				}),
+			},
+			sentence: `settings.api_key: (secret) -> (none); body: (secret) -> "password = 1"; databaseSettings: [{settings: {token: (secret)}}] -> []`,
+			lines: `settings.api_key: (secret) -> (none)|body: (secret) -> "password = 1"|databaseSettings: [{settings: {token: (secret)}}] -> []|` +
+				`F "it's" SET "app"."jwt_secret" TO (secret) SET "work_mem" TO '1' ADD "api_key" (secret) AS (secret)`,
+		},
+		"the options of a deletion": {
+			kind: config.Schema, action: object.Delete, lines: "dropCascade: true",
+			steps: []object.Step{{Action: object.Delete, Terraform: &object.Call{Prior: kind.Values{"name": kind.Encode("s"), "drop_cascade": kind.Encode(true)}}}},
+		},
 		"only the entries that differ": {
 			kind: config.Role, action: object.Update, steps: alter(change("settings", "", `{"a":"1","b":"x y","same":"s"}`, `{"a":"2","c":"<3>","same":"s"}`)),
 			sentence: `settings.a: 1 -> 2; settings.b: "x y" -> (none); settings.c: (none) -> "<3>"`,

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
@@ -55,7 +56,7 @@ func (c Change) Lines() (lines []string) {
 		lines = append(lines, c.joins())
 	}
 	for _, s := range c.Steps {
-		if s.Terraform == object.Create && c.Action == object.Create {
+		if s.Terraform == c.Action && c.Action != object.Update {
 			for _, name := range slices.Sorted(maps.Keys(s.Attributes)) {
 				lines = append(lines, name+": "+show(s.Attributes[name]))
 			}
@@ -112,7 +113,7 @@ func show(raw json.RawMessage) string {
 	var members map[string]json.RawMessage
 	var parts []string
 	switch {
-	case given(raw) == nil:
+	case kind.Unset(raw):
 		return "(none)"
 	case json.Unmarshal(raw, &text) == nil && bare.MatchString(text):
 		return text
@@ -125,7 +126,7 @@ func show(raw json.RawMessage) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case json.Unmarshal(raw, &members) == nil:
 		for _, key := range slices.Sorted(maps.Keys(members)) {
-			if given(members[key]) != nil {
+			if !kind.Unset(members[key]) {
 				parts = append(parts, fmt.Sprintf("%s: %s", key, show(members[key])))
 			}
 		}

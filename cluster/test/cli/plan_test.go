@@ -88,6 +88,8 @@ func TestAPlanNamesWhatWouldBeRefused(t *testing.T) {
 		{`DependencyNotFound in $: spec.forProvider.role: the server has no Role "nobody"`, []harness.Object{f.Resource("GrantRole", "a", "role: nobody, grantRole: etl")}},
 		{"PermissionDenied in $:", []harness.Object{f.Resource("Role", "root", "superuser: true")}},
 		{`WaitingForReference in $: spec.forProvider.owner: there is no Role "nobody"`, []harness.Object{f.Resource("Database", "d", "ownerRef: {name: nobody}")}},
+		{"DependencyNotFound in $: the server does not offer the extension citext 9.9", []harness.Object{f.Resource("Extension", "citext", `database: shop, version: "9.9"`)}},
+		{`DependencyNotFound in $: spec.forProvider.tables: the server has no table "sales"."none"`, []harness.Object{f.Resource("Publication", "p", "database: shop, tables: [sales.orders, sales.none]")}},
 		{"InvalidInput in $: spec.forProvider.privileges", []harness.Object{f.Resource("Grant", "a", etlOn+"privileges: [READ]")}},
 		{"Conflict in $: Grant/" + f.NS + "/b already manages this", []harness.Object{
 			f.Resource("Grant", "b", etlOn+"objects: [orders], privileges: [SELECT]"), f.Resource("Grant", "a", etlOn+"objects: [orders, items], privileges: [INSERT]"),
@@ -130,6 +132,34 @@ func TestAPlanComparesWithTheBase(t *testing.T) {
 		for _, args := range [][]string{args, append(args, "--dsn", dsnOf(f))} {
 			wantPlan(f, args, c.code, append(c.want, "= Database/shop stays on the server, by the policy detach-on-delete")...)
 		}
+	}
+}
+
+func TestAPlanWeighsItsChangesTogether(t *testing.T) {
+	f := withOrders(t, harness.Setting{})
+	f.SQL("ALTER ROLE etl LOGIN", "ALTER ROLE etl SET work_mem = '8MB'", "CREATE ROLE idle")
+	role := func(name, spec string, more ...string) harness.Object { return f.Resource("Role", name, spec, more...) }
+	all := func(resources ...harness.Object) []harness.Object { return resources }
+	const full = "login: true, roles: [reports], settings: {work_mem: 8MB}"
+	misspelt := role("etl", "", "apiVersion: postgresql.m.crosplane.io/v1alpha1")
+	for _, c := range []struct {
+		base, now []harness.Object
+		code      int
+		want      []string
+	}{
+		{all(role("etl", full)), all(role("etl", "")), 1, []string{"etl loses LOGIN etl loses membership in reports", "settings.work_mem: 8MB -> (none)"}},
+		{all(role("etl", "login: true", harness.Adopt)), all(role("etl", "", harness.Adopt)), 0, nil},
+		{all(role("idle", "")), all(f.Resource("GrantRole", "m", "role: etl, grantRole: idle")), 2, []string{"names the object of Role/idle, which this plan deletes"}},
+		{all(role("etl", ""), role("idle", "")), nil, 2, []string{"! Role/etl InUse"}},
+		{all(role("etl", ""), f.Resource("Grant", "g", etlOn+"privileges: [SELECT, INSERT, UPDATE]")), nil, 1, []string{"- Role/etl waits unless"}},
+		{all(f.Resource("Schema", "sales", "database: shop")), nil, 2, []string{"the schema is not empty"}},
+		{all(f.Resource("Schema", "sales", "database: shop, dropCascade: true")), nil, 1, []string{"- Schema/sales through Terraform dropCascade: true"}},
+		{nil, all(role("etl", "databaseSettings: [{database: new, settings: {work_mem: 1MB}}]"), f.Resource("Database", "new", "")), 1, []string{`IN DATABASE "new" SET`}},
+		{nil, all(f.Resource("Extension", "citext", "database: shop"), f.Resource("Grant", "g", "role: etl, database: shop, schema: public, objectType: type, objects: [citext], privileges: [USAGE]")),
+			1, []string{"+ Grant/g after Extension/citext"}},
+		{nil, all(misspelt), 0, []string{"postgresql.m.crosplane.io/v1alpha1 is not this provider's"}},
+	} {
+		wantPlan(f, []string{"-f", folderOf(f, c.now...), "--base", folderOf(f, c.base...), "--dsn", dsnOf(f)}, c.code, c.want...)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/xpg-project/provider-postgresql/internal/cli/output"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 )
@@ -112,3 +113,25 @@ func part(mg connector.Resource, name string) reflect.Value {
 }
 
 func clone(mg connector.Resource) connector.Resource { return mg.DeepCopyObject().(connector.Resource) }
+
+// noteDropped finds the fields that an edit takes out. An adopted object keeps those as they are, but the former
+// manifest cannot have adopted one without the annotation.
+func noteDropped(items []*item, former []source) {
+	before := map[output.Reference]connector.Resource{}
+	for _, s := range former {
+		before[s.Reference] = s.resource
+	}
+	for _, it := range items {
+		was := before[it.Reference]
+		if was == nil || was.GetAnnotations()[connector.AnnotationAdopt] == "true" {
+			continue
+		}
+		had, _ := was.GetParameters() // They were decoded from JSON.
+		has, _ := it.mg.GetParameters()
+		for name, value := range had {
+			if value != nil && has[name] == nil {
+				it.dropped = append(it.dropped, name)
+			}
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
@@ -54,6 +55,8 @@ type item struct {
 	mg      connector.Resource
 	intent  connector.Intent
 	preview connector.Preview
+	// dropped are the fields that only its former manifest sets, if that made the object.
+	dropped []string
 	// after are the new resources that it waits for.
 	after []*item
 }
@@ -111,15 +114,18 @@ func (p *planner) plan(ctx context.Context, wanted, former manifests) (result, e
 	if err != nil {
 		return result{}, err
 	}
+	if p.api == nil {
+		noteDropped(items, former.resources)
+	}
 	all := append(slices.Clone(items), p.prune(wanted.resources, former.resources)...)
-	if err := p.claim(ctx, items); err != nil {
+	if err := p.claim(ctx, all); err != nil {
 		return result{}, err
 	}
-	offers := offersOf(items)
-	if err := p.previewAll(ctx, all, offers, wanted); err != nil {
+	if err := p.previewAll(ctx, all, wanted); err != nil {
 		return result{}, err
 	}
-	order(all, offers)
+	orderCreates(all)
+	orderDeletions(all)
 	return resultOf(all, names.Set(p.warnings)), nil
 }
 
@@ -128,6 +134,8 @@ func (p *planner) warnOfGaps(wanted, former manifests) {
 	for ref := range wanted.others {
 		if ref.Kind == "Credential" && cluster.Ours(ref.GroupKind().Group) {
 			p.warn("A Credential is passed over. The provider makes two Roles for each.")
+		} else if strings.Contains(ref.APIVersion, "postgres") && kindOf(schema.GroupVersionKind{Group: cluster.ClusterGroup, Kind: ref.Kind}) != nil {
+			p.warn(ref.APIVersion + " is not this provider's, so its " + ref.Kind + " is passed over.")
 		}
 	}
 	if p.api != nil {
@@ -223,12 +231,14 @@ func (p *planner) claim(ctx context.Context, items []*item) error {
 		var again []*item
 		for i, it := range waiting {
 			p.progress.Say("Checking %d of %d resources", i+1, len(waiting))
-			if it.preview.Refusal != nil || meta.WasDeleted(it.mg) {
+			if it.preview.Refusal != nil {
 				continue
 			}
 			var err error
 			if it.intent, err = p.connector(it.kind).Intend(ctx, it.mg); fatal(ctx, err) != nil {
 				return fatal(ctx, err)
+			} else if meta.WasDeleted(it.mg) {
+				it.intent.Claimed = nil // Only what it names is of use, as a deletion goes by the claim.
 			} else if fault.ReasonOf(err) == fault.Conflict {
 				again = append(again, it)
 			} else if it.intent.Claimed != nil {
@@ -245,7 +255,8 @@ func (p *planner) claim(ctx context.Context, items []*item) error {
 	return nil
 }
 
-func (p *planner) previewAll(ctx context.Context, items []*item, offers offers, wanted manifests) error {
+func (p *planner) previewAll(ctx context.Context, items []*item, wanted manifests) error {
+	offers := indexOf(items, mayCreate)
 	unread := func(secret types.NamespacedName) bool {
 		return wanted.others[output.Reference{APIVersion: "v1", Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}]
 	}
@@ -258,7 +269,7 @@ func (p *planner) previewAll(ctx context.Context, items []*item, offers offers, 
 		}
 		group.Go(func() error {
 			coming := func(kindName, name string) bool { return offers.find(it, kindName, name) != nil }
-			it.preview = p.connector(it.kind).Preview(ctx, it.mg, connector.Outlook{Detached: p.api == nil, Coming: coming, Unread: unread})
+			it.preview = p.connector(it.kind).Preview(ctx, it.mg, connector.Outlook{Detached: p.api == nil, Dropped: it.dropped, Coming: coming, Unread: unread})
 			return fatal(ctx, it.preview.Refusal)
 		})
 	}

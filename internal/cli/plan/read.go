@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -53,6 +54,10 @@ func (r reader) read(paths []string) (manifests, error) {
 			return m, err
 		}
 		for _, file := range files {
+			// It need not have a kind, and is never applied.
+			if file != path && strings.HasPrefix(filepath.Base(file), "kustomization.") {
+				continue
+			}
 			objects, err := selection.ReadManifest(r.stdin, file)
 			if err != nil && !errors.Is(err, selection.ErrEmpty) {
 				problems = append(problems, err)

@@ -28,10 +28,11 @@ func folder(t *testing.T, files map[string]string) string {
 
 func TestFoldersAreReadAsKubectlDoes(t *testing.T) {
 	dir := folder(t, map[string]string{
-		"a.yaml":    "\ufeff" + strings.ReplaceAll(aRole, "\n", "\r\n") + "---\r\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}}",
-		"empty.yml": "# nothing yet\n",
-		"README.md": "not a manifest",
-		"in/b.YAML": strings.Replace(aRole, "postgresql.m.", "postgresql.", 1) + "status: {unknown: 1}",
+		"a.yaml":             "\ufeff" + strings.ReplaceAll(aRole, "\n", "\r\n") + "---\r\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a}}",
+		"empty.yml":          "# nothing yet\n",
+		"kustomization.yaml": "resources: [a.yaml]",
+		"README.md":          "not a manifest",
+		"in/b.YAML":          strings.Replace(aRole, "postgresql.m.", "postgresql.", 1) + "status: {unknown: 1}",
 	})
 	for recursive, want := range map[bool]string{
 		false: "role/a in team by ClusterProviderConfig/default;",

@@ -17,8 +17,8 @@ type Forecast struct {
 	Journal
 	// Unmet is why the write would not get the object all the way.
 	Unmet error
-	// Lack is a right that the admin lacks, going by the catalog.
-	Lack string
+	// Lack is a need that is unmet, going by the catalog.
+	Lack postgres.Need
 }
 
 // LookAhead is Look for a task whose database or schema may be Coming.
@@ -101,7 +101,7 @@ func (e Engine) forecast(ctx context.Context, t Task, v kind.Values, f *Forecast
 			return err
 		}
 		joins, err := s.WouldJoin(ctx, slices.Concat(owner, plan.Rights)...)
-		if f.Joins = names.Set(append(f.Joins, joins...)); err != nil || f.Lack != "" {
+		if f.Joins = names.Set(append(f.Joins, joins...)); err != nil || f.Lack.Met != "" {
 			return err
 		}
 		return s.In(ctx, database, func(s *postgres.Session) (err error) {

@@ -4,6 +4,7 @@ package extension
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -97,6 +98,11 @@ func needs(want Want, got Got) postgres.Needs {
 	if s := got.Server.Service; s.Managed() {
 		trusted.Otherwise = fmt.Sprintf("%s lets only members of %s install this extension, and only if it is on the service's list", s.Name, s.Admins)
 	}
-	toWrite := append(postgres.Needs{trusted}, got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database).If(!got.Exists)...)
+	e := want.Object
+	available := postgres.Need{
+		Met:       "EXISTS (SELECT FROM pg_available_extension_versions WHERE name = " + postgres.Literal(e.Name) + " AND " + postgres.Literal(e.Version) + " IN ('', version))",
+		Otherwise: "the server does not offer the extension " + strings.TrimSpace(e.Name+" "+e.Version) + "; see pg_available_extension_versions", Reason: fault.DependencyNotFound,
+	}
+	toWrite := append(postgres.Needs{available, trusted}, got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database).If(!got.Exists)...)
 	return append(toWrite.If(!want.Deleting), got.Server.NeedsRightsOf(got.Facts.Owner)...)
 }

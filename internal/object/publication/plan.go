@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
@@ -224,6 +225,15 @@ func ident(name string) string { return postgres.Ident(name) }
 func needs(want Want, got Got) postgres.Needs {
 	p := want.Object
 	whole := !got.Exists && (p.AllTables || len(p.Schemas) > 0) || got.Changes.Has("schemas") && len(p.Schemas) > 0
-	return append(got.Server.NeedsSuperuser("publish all tables, or those of a schema").If(whole),
-		got.Server.NeedsPrivilege("CREATE", "DATABASE", p.Database).If(!got.Exists)...)
+	var tables postgres.Needs
+	for _, table := range p.Tables {
+		if schema, name, _ := strings.Cut(table, "."); !got.Exists || !slices.Contains(got.Object.Tables, table) {
+			tables = append(tables, postgres.Need{
+				Met:       "EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = " + postgres.Literal(schema) + " AND relname = " + postgres.Literal(name) + ")",
+				Otherwise: "spec.forProvider.tables: the server has no table " + tableName(table), Reason: fault.DependencyNotFound,
+			})
+		}
+	}
+	return slices.Concat(got.Server.NeedsSuperuser("publish all tables, or those of a schema").If(whole),
+		got.Server.NeedsPrivilege("CREATE", "DATABASE", p.Database).If(!got.Exists), tables)
 }

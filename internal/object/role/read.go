@@ -107,12 +107,16 @@ func readMemberships(ctx context.Context, want Want, got *Got) error {
 			return err
 		case !claimed && !got.Server.Service.Assigned(name):
 			got.Facts.Surplus = append(got.Facts.Surplus, name)
-			got.Differs("roles")
 		case listed != nil:
 			others = append(others, name)
 		}
 	}
 	got.Object.Roles = names.Without(held, others)
+	if surplus := got.Facts.Surplus; len(surplus) > 0 {
+		// Without a list in the spec, nothing else shows the difference.
+		left := append([]string{}, names.Without(got.Object.Roles, surplus)...)
+		got.Changes = append(got.Changes, object.Change{Field: "roles", From: kind.Encode(got.Object.Roles), To: kind.Encode(left)})
+	}
 	readRestrictions(want, got)
 	return nil
 }

@@ -71,7 +71,8 @@ func TestExpressionsInAnySpellingSettle(t *testing.T) {
 			}
 			compared := spec("TRUE", "x=current_setting('app.tenant', true)::int", "name = CURRENT_USER", "state != 'new'", "x IN (1, 2)", "name IN ('a', 'b')",
 				"name NOT IN ('a', 'b')", "name LIKE 'a%' AND y IS NOT NULL", "x = (select me())", "doc->>'owner' = 'it''s; --'", "at > now() - interval '1d'", "x > -1",
-				"EXISTS (SELECT 1 FROM b WHERE b.x = a.y)", "x IN (SELECT x FROM s.b)", "x BETWEEN 1 AND 2", "CASE WHEN y = 1 THEN x = 1\n ELSE false END", "pg_has_role('r', 'member')")
+				"EXISTS (SELECT 1 FROM b WHERE b.x = a.y)", "x IN (SELECT x FROM s.b)", "x BETWEEN 1 AND 2", "x BETWEEN 1 AND 2 AND name = ') AND '", "x NOT BETWEEN 1 AND 2 OR y = 1 OR me() = 1",
+				"CASE WHEN y = 1 THEN x = 1\n ELSE false END", "pg_has_role('r', 'member')")
 			u := f.Apply("RowSecurity", "", compared)
 			f.Settled(u)
 			u.Reports("recorded_expressions", "")
@@ -86,7 +87,7 @@ func TestExpressionsInAnySpellingSettle(t *testing.T) {
 				}
 			}
 
-			// These do not read back as they were parsed.
+			// The second does not read back as it was parsed.
 			f.Settled(u.Edit(spec("x BETWEEN 1 AND 2 AND y = 1", "state = ANY ('{new}')")).Ready())
 			f.SQLIn("app", "ALTER POLICY p00 ON s.a USING (x BETWEEN 1 AND 3 AND y = 1)")
 			u.Ready()

@@ -55,6 +55,13 @@ func (r RowSecurity) parseAlike(ctx context.Context, s *postgres.Session, stored
 	}
 	// The server prints IN on a varchar with a cast, which it would read as one on each item.
 	stored = strings.ReplaceAll(stored, "::character varying])::text[]", "::character varying])")
+	// The parser would join the (a AND b) AND c that BETWEEN leaves into one list, but not across a cast.
+	stored = operands.ReplaceAllStringFunc(stored, func(token string) string {
+		if token[0] == ')' {
+			return ")::boolean" + token[1:]
+		}
+		return token
+	})
 	err := s.Transaction(ctx, func(s *postgres.Session) error {
 		return s.Run(ctx, "SET LOCAL TRANSACTION READ ONLY", r.searchPath(),
 			"PREPARE compare_policies AS SELECT DISTINCT ("+text+") IS TRUE FROM "+r.name()+" ORDER BY ("+stored+") IS TRUE", "DEALLOCATE compare_policies")
@@ -64,6 +71,9 @@ func (r RowSecurity) parseAlike(ctx context.Context, s *postgres.Session, stored
 	}
 	return err == nil, err
 }
+
+// operands matches the end of the left side of AND or OR, and passes over quoted names and literals.
+var operands = regexp.MustCompile(`"[^"]*"|'[^']*'|\) (?:AND|OR) `)
 
 // tokens are quoted names, and literals. The groups are the bracket that a literal starts with, and the schema of its type.
 var tokens = regexp.MustCompile(`"[^"]*"|'\s*([{(\[])?(?:[^']|'')*'(::(?:(?:"[^"]*")+|\w+)\.)?`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -43,9 +44,7 @@ var Definition = object.Definition[Schema, object.NoFacts]{
 	Watch:      func(_ postgres.Info, s Schema) drift.Probe { return table.Probe(s.Name) },
 	Plan:       Plan,
 	PlanDelete: PlanDelete,
-	Needs: func(want Want, got Got) postgres.Needs {
-		return got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database).If(!want.Deleting)
-	},
+	Needs:      needs,
 }
 
 // Read looks the schema up.
@@ -78,4 +77,15 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 		drop += " CASCADE"
 	}
 	return object.Steps(object.Step{Action: object.Delete, SQL: []string{drop}, Borrow: []string{postgres.DatabaseOwner}}), nil
+}
+
+func needs(want Want, got Got) postgres.Needs {
+	if !want.Deleting {
+		return got.Server.NeedsPrivilege("CREATE", "DATABASE", want.Object.Database)
+	}
+	return postgres.Needs{{
+		Met: `NOT EXISTS (SELECT FROM pg_depend JOIN pg_namespace n ON n.oid = refobjid
+			WHERE refclassid = 'pg_namespace'::regclass AND deptype = 'n' AND nspname = ` + postgres.Literal(want.Object.Name) + `)`,
+		Otherwise: "the schema is not empty; drop what it holds, or set dropCascade", Reason: fault.InUse,
+	}}.If(!want.Object.DropCascade)
 }

@@ -3,32 +3,11 @@ package draft
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/secrecy"
 )
-
-var (
-	passwordOption = regexp.MustCompile(`(?i)password$`)
-	// Nothing marks an option as secret, and each wrapper has its own names.
-	secretOption = regexp.MustCompile(`(?i)(secret|token|passwd|passphrase|pwd|credentials?|(^|[_.])pass|(^|[_.])key|(api|access|private|secret)key)$`)
-	// Some wrappers take a whole connection string as one option.
-	passwordPair = regexp.MustCompile(`(?i)\b(password|pwd)\s*=`)
-	loginText    = regexp.MustCompile(`(?i)\b(host|hostaddr|dbname)=[^'\n]*\bpassword=[^\s%']|://[^/\s:@']*:[^\s@/%'][^\s@/']*@`)
-)
-
-// IsPasswordOption reports whether the provider leaves an option of that name alone.
-func IsPasswordOption(name string) bool { return passwordOption.MatchString(name) }
-
-// SeemsSecret reports whether an option or a setting is better kept out of Git.
-func SeemsSecret(name, value string) bool {
-	return IsPasswordOption(name) || secretOption.MatchString(name) || passwordPair.MatchString(value) || HoldsLogin(value)
-}
-
-// HoldsLogin finds a connection string or a URI with a password, but neither SQL
-// about a column of that name nor a template for format().
-func HoldsLogin(text string) bool { return loginText.MatchString(text) }
 
 // fallbackNamespace is for the cluster scope, where a reference to a Secret must name one.
 const fallbackNamespace = "crossplane-system"
@@ -52,7 +31,7 @@ func (d *Draft) ReferToSecret() {
 func (d *Draft) WithoutSecrets(settings map[string]string) map[string]string {
 	settings = maps.Clone(settings)
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if SeemsSecret(name, settings[name]) {
+		if secrecy.SeemsSecret(name, settings[name]) {
 			delete(settings, name)
 			d.Note("the setting %s seems to hold a secret, so it is not carried over; it stays as it is on the server", name)
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/config"
-	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/cli/output"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object/extension"
@@ -14,6 +13,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/object/rowsecurity"
 	"github.com/xpg-project/provider-postgresql/internal/object/schema"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/secrecy"
 )
 
 // schemas passes over public unless it was given to someone, as every database comes with it.
@@ -109,7 +109,7 @@ func (e *export) functions(ctx context.Context, s *postgres.Session, database st
 		return f
 	}
 	return each(ctx, s, function.Definition, all, seed, func(l listedFunction, got function.Got) {
-		if draft.HoldsLogin(got.Object.Body) {
+		if secrecy.HoldsLogin(got.Object.Body) {
 			e.leaveOut(about(l), "its body seems to hold a password")
 			return
 		}

@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/xpg-project/provider-postgresql/config"
-	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/foreignserver"
 	"github.com/xpg-project/provider-postgresql/internal/object/publication"
 	"github.com/xpg-project/provider-postgresql/internal/object/subscription"
 	"github.com/xpg-project/provider-postgresql/internal/object/usermapping"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/secrecy"
 )
 
 func (e *export) publications(ctx context.Context, s *postgres.Session, database string) error {
@@ -83,7 +83,7 @@ func (e *export) userMappings(ctx context.Context, s *postgres.Session, database
 
 func holdSecret(options map[string]string) bool {
 	for name, value := range options {
-		if draft.SeemsSecret(name, value) {
+		if secrecy.SeemsSecret(name, value) {
 			return true
 		}
 	}

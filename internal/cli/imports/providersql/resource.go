@@ -160,7 +160,9 @@ func inherit(d *draft.Draft, sources []*resource) {
 	if slices.ContainsFunc(sources, func(r *resource) bool { return r.config() != first.config() || r.Metadata.Namespace != d.Namespace }) {
 		d.Note("merged across namespaces or configs, as one resource must hold all that a role has on an object")
 	}
-	if slices.Equal(d.Policies, draft.OnlyObserves) {
+	if slices.ContainsFunc(sources, func(r *resource) bool { return !slices.Equal(r.policies(), d.Policies) }) {
+		d.Note("these have different policies, and the merged manifest gets the narrowest, %v; widen them, or the privileges of the others are no longer managed as they were", d.Policies)
+	} else if slices.Equal(d.Policies, draft.OnlyObserves) {
 		d.Note("it only observes, and so does its manifest; if you set that for the move, import the resources as they were before")
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xpg-project/provider-postgresql/internal/cli/imports/draft"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/secrecy"
 )
 
 // minPassword is the length below which a password is likely to occur in other text by chance.
@@ -20,7 +20,7 @@ func passwordsOf(objects []*object) (passwords []string) {
 			passwords = append(passwords, kind.Text(o.state, f.Name))
 		}
 		for name, value := range optionsOf(o.state["options"]) {
-			if draft.IsPasswordOption(name) {
+			if secrecy.IsPasswordOption(name) {
 				passwords = append(passwords, value)
 			}
 		}
@@ -37,7 +37,7 @@ func optionsOf(raw json.RawMessage) (options map[string]string) {
 func (o *object) screen(f kind.Field, passwords []string) (raw json.RawMessage, secret bool) {
 	raw, mark := o.state[f.Name], markOf(o.marks, f.Name)
 	holdsSecret := func(text string) bool {
-		return draft.HoldsLogin(text) || slices.ContainsFunc(passwords, func(p string) bool { return strings.Contains(text, p) })
+		return secrecy.HoldsLogin(text) || slices.ContainsFunc(passwords, func(p string) bool { return strings.Contains(text, p) })
 	}
 	if f.Name != "options" {
 		// A name is no secret for being part of a bad password, or equal to one.
@@ -49,10 +49,10 @@ func (o *object) screen(f kind.Field, passwords []string) (raw json.RawMessage, 
 		switch {
 		case name == "password" && o.Kind.Access:
 			o.Note(passwordStays)
-		case draft.IsPasswordOption(name):
+		case secrecy.IsPasswordOption(name):
 			o.Note("a password option is not carried over; it stays as it is on the server")
 		default:
-			secret = secret || marked(markOf(mark, name)) || draft.SeemsSecret(name, options[name]) || holdsSecret(options[name])
+			secret = secret || marked(markOf(mark, name)) || secrecy.SeemsSecret(name, options[name]) || holdsSecret(options[name])
 			continue
 		}
 		delete(options, name)

@@ -101,7 +101,7 @@ func Read[T object.Object, F any](want object.Want[T], got *object.Got[T, F], st
 	}
 	managed, leftover := stored.Managed(of(want.Object), earlier)
 	if leftover {
-		got.Differs("settings")
+		got.Changes = append(got.Changes, object.Change{Field: "settings", From: kind.Encode(managed), To: kind.Encode(of(want.Object))})
 	}
 	if want.Observes {
 		got.Reports("settings", kind.Encode(stored))
