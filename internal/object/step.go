@@ -71,7 +71,7 @@ type Step struct {
 	Changes Changes
 	// Loses is set if someone has less access afterwards. A delete and a change of owner need not say so.
 	Loses bool
-	// Losses say who loses what, where that can be told. They come from the Definition.
+	// Losses say who loses what, where that can be told. Those of the Definition are added.
 	Losses []Loss
 
 	Terraform *Call

@@ -239,7 +239,7 @@ func (r *reading[T, F]) complete(plan Plan, want kind.Values) Plan {
 			step.Changes = r.gone()
 		}
 		step.Loses = step.Loses || step.Action == Delete || r.got.Exists && step.Changes.Has(owners...)
-		step.Losses = r.losses(*step, owners)
+		step.Losses = append(step.Losses, r.losses(*step, owners)...)
 	}
 	return plan
 }

@@ -63,7 +63,7 @@ func missingDatabases(ctx context.Context, s *postgres.Session, want Want) (miss
 	for _, name := range databases(want.Object) {
 		if ok, err := object.Exists(ctx, s, "Database", name); err != nil {
 			return nil, err
-		} else if !ok && len(want.Object.settingsIn(name)) > 0 {
+		} else if !ok && !want.Expects("Database", name) && len(want.Object.settingsIn(name)) > 0 {
 			missing = append(missing, name)
 		}
 	}

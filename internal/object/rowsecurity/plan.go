@@ -6,7 +6,6 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -41,7 +40,7 @@ func plan(action object.Action, want RowSecurity, got Got) object.Plan {
 	switches := object.Diff(want, has).Only("enabled", "forced")
 	step := object.Step{
 		Action: action, Changes: switches, SQL: switches.Clauses("ALTER TABLE "+on, want.clauses()),
-		Loses: want.Enabled && (!has.Enabled || want.Forced && !has.Forced),
+		Losses: losses(want, got),
 		// These wait without holding up queries, as the statements' own lock would.
 		Guard: AfterLongTransactions{Schema: want.Schema, Table: want.Table},
 		Lock:  object.Lock{Tables: []string{on}}, Borrow: []string{got.Facts.Owner},
@@ -60,7 +59,6 @@ func plan(action object.Action, want RowSecurity, got Got) object.Plan {
 			change.To = kind.Encode(to)
 		}
 		step.Changes, step.SQL = append(step.Changes, change), append(step.SQL, statements(on, from, to)...)
-		step.Loses = step.Loses || want.Enabled && narrows(from, to)
 	}
 	if step.Changes.Has("policies") && len(want.Policies) > 0 {
 		step.SQL = slices.Insert(step.SQL, 0, want.searchPath())
@@ -68,7 +66,7 @@ func plan(action object.Action, want RowSecurity, got Got) object.Plan {
 	if len(step.SQL) > 0 {
 		step.SQL = slices.Insert(step.SQL, 0, brief)
 	}
-	return object.Steps(step).WithRights(got.Facts.Owner)
+	return object.Steps(step.Losing(len(step.Losses) > 0)).WithRights(got.Facts.Owner)
 }
 
 func (r RowSecurity) clauses() map[string]string {
@@ -123,17 +121,4 @@ func (p Policy) beyond(other Policy) (clauses string) {
 		clauses += " WITH CHECK (" + p.WithCheck + ")"
 	}
 	return clauses
-}
-
-// narrows reports whether someone may lose rows. Nobody can tell that of a new expression, so it counts.
-func narrows(from, to Policy) bool {
-	opened, closes := from.Name != "" && !from.Restrictive, to.Restrictive
-	return opened && !to.includes(from) || closes && !from.includes(to)
-}
-
-// includes reports whether p does the same as another policy, for at least its roles and commands.
-func (p Policy) includes(other Policy) bool {
-	return p.Restrictive == other.Restrictive && p.Using == other.Using && p.WithCheck == other.WithCheck &&
-		(p.Command == other.Command || p.Command == syntax.All) &&
-		(slices.Contains(p.Roles, syntax.Public) || len(names.Without(other.Roles, p.Roles)) == 0)
 }

@@ -1,9 +1,11 @@
 package rowsecurity
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/xpg-project/provider-postgresql/cluster/test/plantest"
+	"github.com/xpg-project/provider-postgresql/internal/object"
 )
 
 type cases = map[string]plantest.Case[RowSecurity, Facts]
@@ -52,6 +54,24 @@ func TestPlanDelete(t *testing.T) {
 		"Absent":         {Want: *with()},
 		"TheTableIsShut": {Want: *with(), Got: with(forOne), Facts: owned, Plan: "needs o\ndelete policies (loses)" + how + drop},
 	})
+}
+
+func TestLossesNameWhoIsAffected(t *testing.T) {
+	forTwo, closing, forced := forOne, forOne, with(forOne)
+	forTwo.Roles, closing.Restrictive, forced.Forced = []string{"a", "b"}, true, true
+	for name, c := range map[string]struct {
+		want, has  *RowSecurity
+		role, what string
+	}{
+		"OneOfTwoRoles": {with(forOne), with(forTwo), "b", `rows that policy "p" allowed`},
+		"Restricting":   {with(closing), with(), "a", `rows that policy "p" forbids`},
+		"Enabling":      {with(forOne), &RowSecurity{}, "public", "the rows that no policy allows"},
+		"Forcing":       {forced, with(forOne), "o", "the rows that no policy allows"},
+	} {
+		if got := losses(*c.want, Got{Object: *c.has, Facts: owned}); !slices.Equal(got, []object.Loss{{Role: c.role, What: c.what, On: "s.t"}}) {
+			t.Errorf("%s gave %v", name, got)
+		}
+	}
 }
 
 func TestRunsChecks(t *testing.T) {
