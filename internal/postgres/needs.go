@@ -78,11 +78,11 @@ func (i Info) admin() string { return Ident(i.Admin) }
 func (i Info) NeedsSuperuser(to string) Needs {
 	if i.Service.Managed() {
 		return Needs{
-			{hasRole(i.Service.Admins, "USAGE"), fmt.Sprintf("to %s the admin must at least be a member of %s", to, i.Service.Admins)},
-			{"false", fmt.Sprintf("only a superuser may %s, and %s gives none to its customers", to, i.Service.Name)},
+			{Met: hasRole(i.Service.Admins, "USAGE"), Otherwise: fmt.Sprintf("to %s the admin must at least be a member of %s", to, i.Service.Admins)},
+			{Met: "false", Otherwise: fmt.Sprintf("only a superuser may %s, and %s gives none to its customers", to, i.Service.Name)},
 		}
 	}
-	return Needs{{"false", "only a superuser may " + to + "; use a config whose admin is one"}}
+	return Needs{{Met: "false", Otherwise: "only a superuser may " + to + "; use a config whose admin is one"}}
 }
 
 var attributes = map[string]string{"CREATEROLE": "rolcreaterole", "CREATEDB": "rolcreatedb", "REPLICATION": "rolreplication", "BYPASSRLS": "rolbypassrls"}
@@ -90,20 +90,20 @@ var attributes = map[string]string{"CREATEROLE": "rolcreaterole", "CREATEDB": "r
 // NeedsAttribute is for one of the admin's own, such as CREATEDB.
 func (i Info) NeedsAttribute(name string) Needs {
 	if group := i.Service.Replicators; name == "REPLICATION" && group != "" {
-		return Needs{{hasRole(group, "USAGE"), fmt.Sprintf("the admin is no member of %[1]s; run GRANT %[1]s TO %s", group, i.admin())}}
+		return Needs{{Met: hasRole(group, "USAGE"), Otherwise: fmt.Sprintf("the admin is no member of %[1]s; run GRANT %[1]s TO %s", group, i.admin())}}
 	}
-	return Needs{{ofRole(i.Admin, attributes[name]), fmt.Sprintf("the admin lacks %s; run ALTER ROLE %s %[1]s", name, i.admin())}}
+	return Needs{{Met: ofRole(i.Admin, attributes[name]), Otherwise: fmt.Sprintf("the admin lacks %s; run ALTER ROLE %s %[1]s", name, i.admin())}}
 }
 
 // NeedsToGive is for giving a role an attribute, or taking it away.
 func (i Info) NeedsToGive(attribute string) Needs {
 	switch s := i.Service; {
 	case attribute == "REPLICATION" && s.Replicators != "":
-		return Needs{{"false", fmt.Sprintf("%s gives no role REPLICATION; remove spec.forProvider.replication, and list %s in roles", s.Name, s.Replicators)}}
+		return Needs{{Met: "false", Otherwise: fmt.Sprintf("%s gives no role REPLICATION; remove spec.forProvider.replication, and list %s in roles", s.Name, s.Replicators)}}
 	case attribute == "REPLICATION" && s.GivesReplication:
-		return Needs{{hasRole(s.Admins, "USAGE"), "to give REPLICATION the admin must be a member of " + s.Admins}}
+		return Needs{{Met: hasRole(s.Admins, "USAGE"), Otherwise: "to give REPLICATION the admin must be a member of " + s.Admins}}
 	case attribute == "SUPERUSER" && s.Managed():
-		return Needs{{"false", fmt.Sprintf("%s gives no role SUPERUSER; remove spec.forProvider.superuser, and list %s in roles", s.Name, s.Admins)}}
+		return Needs{{Met: "false", Otherwise: fmt.Sprintf("%s gives no role SUPERUSER; remove spec.forProvider.superuser, and list %s in roles", s.Name, s.Admins)}}
 	case attribute == "SUPERUSER", i.Major < 16 && attribute != "CREATEDB":
 		return i.NeedsSuperuser("give or take " + attribute)
 	default:
