@@ -77,9 +77,13 @@ func (g Grant) inSchemasContents() bool {
 	return g.onRoutines() || g.on(syntax.OnTable, syntax.OnSequence, syntax.OnType)
 }
 
+func (g Grant) lacksCatalog(server postgres.Info) bool {
+	return g.on(syntax.OnParameter) && server.Major < 15
+}
+
 // checkVersion refuses what the server is too old for.
 func (g Grant) checkVersion(server postgres.Info) error {
-	if g.on(syntax.OnParameter) && server.Major < 15 {
+	if g.lacksCatalog(server) {
 		return kind.Invalid("object_type", "parameter needs PostgreSQL 15, and the server is %s", server.Version)
 	}
 	return g.CheckVersion(server)

@@ -145,7 +145,7 @@ func explain(want Want, got Got, err error) error {
 // needs is for parameters, which have no owner whose rights the admin could get.
 func needs(want Want, got Got) (all postgres.Needs) {
 	g := want.Object
-	if !g.on(syntax.OnParameter) || g.checkVersion(got.Server) != nil {
+	if !g.on(syntax.OnParameter) || g.lacksCatalog(got.Server) {
 		return nil
 	}
 	for _, name := range g.Objects {

@@ -38,8 +38,8 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 			return err
 		}
 	}
-	if g.on(syntax.OnParameter) && g.checkVersion(s.Info) != nil {
-		return nil // There is no catalog to read, and Plan says so.
+	if g.lacksCatalog(s.Info) {
+		return nil // Plan says so.
 	}
 	needsWork := func(t Target) bool { return len(g.edits(s.Info, t)) > 0 }
 	if want.Deleting {

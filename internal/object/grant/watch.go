@@ -74,7 +74,7 @@ var (
 func watch(server postgres.Info, g Grant) drift.Probe {
 	p := drift.Probe{Query: probes[g.ObjectType], Names: drift.Names(g.Role, g.Schema)}
 	switch {
-	case g.on(syntax.OnParameter) && g.checkVersion(server) != nil:
+	case g.lacksCatalog(server):
 	case g.onPublic():
 		p.Query = publicProbe
 	case g.on(syntax.OnDatabase):

@@ -18,13 +18,13 @@ type Facts struct {
 	MissingRoles []string
 }
 
-// joins lead to the table and its policies. Print is the SQL that shows an expression.
-func joins(print func(column string) string) string {
+// joins lead to the table and its policies. Show gives the SQL that prints an expression.
+func joins(show func(column string) string) string {
 	return `JOIN pg_namespace n ON nspname = a JOIN pg_class t ON relname = b AND relnamespace = n.oid AND relkind IN ('r', 'p'),
 	LATERAL (SELECT coalesce(json_agg(json_build_object('name', polname, 'restrictive', NOT polpermissive,
 		'command', CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
 		'roles', ARRAY(SELECT CASE WHEN r = 0 THEN 'public' ELSE pg_get_userbyid(r) END FROM unnest(polroles) r),
-		'using', ` + print("polqual") + `, 'with_check', ` + print("polwithcheck") + `) ORDER BY polname), '[]')
+		'using', ` + show("polqual") + `, 'with_check', ` + show("polwithcheck") + `) ORDER BY polname), '[]')
 		FROM pg_policy WHERE polrelid = t.oid) listed (policies)`
 }
 
