@@ -13,7 +13,7 @@ var RowSecurity = &kind.Kind{
 		addedDatabaseField("table", kind.Key|kind.Immutable, identifier),
 		{Name: "schema", Reach: kind.Checked, Type: kind.String, Is: kind.Key | kind.Immutable, Format: identifier, Ref: aSchema, Doc: "Schema that holds the table. Defaults to public."},
 		{Name: "table", Reach: kind.Harmless, Type: kind.String, Is: kind.Key | kind.Required | kind.Immutable, Format: identifier, Doc: "Name of the table, without the schema."},
-		{Name: "enabled", Reach: kind.Harmless, Type: kind.Bool, Doc: "Whether the policies apply. A role to which no policy applies then sees no rows. Defaults to true."},
+		{Name: "enabled", Reach: kind.Harmless, Is: kind.Assumed, Type: kind.Bool, Doc: "Whether the policies apply. A role to which no policy applies then sees no rows. Defaults to true."},
 		{Name: "forced", Reach: kind.Harmless, Type: kind.Bool, Is: kind.Kept, Doc: "Whether they apply to the table's owner too. Defaults to false."},
 		{
 			Name: "policies", Reach: kind.Checked, Type: kind.Objects,

@@ -118,6 +118,8 @@ const (
 	Kept
 	// Disturbed fields may be changed for a moment by a deletion.
 	Disturbed
+	// Assumed fields take their default on an adopted object too, as the kind is pointless without it.
+	Assumed
 )
 
 // A Type is the type of a field that Terraform lacks.

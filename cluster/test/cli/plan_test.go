@@ -89,7 +89,7 @@ func TestAPlanNamesWhatWouldBeRefused(t *testing.T) {
 		{"PermissionDenied in $:", []harness.Object{f.Resource("Role", "root", "superuser: true")}},
 		{`WaitingForReference in $: spec.forProvider.owner: there is no Role "nobody"`, []harness.Object{f.Resource("Database", "d", "ownerRef: {name: nobody}")}},
 		{"DependencyNotFound in $: the server does not offer the extension citext 9.9", []harness.Object{f.Resource("Extension", "citext", `database: shop, version: "9.9"`)}},
-		{`DependencyNotFound in $: spec.forProvider.tables: the server has no table "sales"."none"`, []harness.Object{f.Resource("Publication", "p", "database: shop, tables: [sales.orders, sales.none]")}},
+		{`DependencyNotFound in $: spec.forProvider.tables: the server has no table "sales"."none"`, []harness.Object{f.Resource("Publication", "p", "database: shop, tables: [sales.none]")}},
 		{"InvalidInput in $: spec.forProvider.privileges", []harness.Object{f.Resource("Grant", "a", etlOn+"privileges: [READ]")}},
 		{"Conflict in $: Grant/" + f.NS + "/b already manages this", []harness.Object{
 			f.Resource("Grant", "b", etlOn+"objects: [orders], privileges: [SELECT]"), f.Resource("Grant", "a", etlOn+"objects: [orders, items], privileges: [INSERT]"),

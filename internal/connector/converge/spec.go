@@ -28,7 +28,7 @@ func NewSpec(k *kind.Kind, forProvider, initProvider kind.Values, defaultDatabas
 		case f.Has(kind.Status | kind.Secret):
 		case initProvider[f.Name] != nil:
 			s.addInit(k, f, want, initial, initProvider[f.Name])
-		case want[f.Name] != nil:
+		case want[f.Name] != nil, f.Has(kind.Assumed):
 		case f.Needed(forProvider, initProvider) && (writes || f.Has(kind.Key|kind.Remembered)):
 			return s, kind.Invalid(f.Name, "is required")
 		case f.Name == "database":

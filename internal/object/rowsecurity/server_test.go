@@ -50,7 +50,7 @@ func TestThePoliciesAreExactAndDeletingThemShutsTheTable(t *testing.T) {
 func TestAnAdoptedTableKeepsWhatTheSpecLeavesOut(t *testing.T) {
 	f := objecttest.Parallel(t, objecttest.Setting{}).WithTables()
 	f.SQLIn("app", "CREATE POLICY theirs ON s.a USING (x = 1)", "ALTER TABLE s.a FORCE ROW LEVEL SECURITY")
-	f.Settled(f.Apply("RowSecurity", "", onA+"enabled: true"))
+	f.Settled(f.Apply("RowSecurity", "", onA))
 	f.Catalog("app", policies, "theirs|ALL|{public}|(x = 1)")
 	f.Catalog("app", switches, "t|t")
 }
