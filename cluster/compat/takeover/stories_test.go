@@ -124,11 +124,10 @@ var waves = [][]story{{{
 	probe:  "SELECT option FROM pg_user_mapping, unnest(umoptions) option ORDER BY 1",
 	stored: "password=mapped;user=a", edited: "password=mapped;user=b",
 }, {
-	// Only the claim says what the server has made of this expression.
 	kind: "RowSecurity", name: "rows", prepare: "CREATE TABLE public.secured (x int)",
-	spec: "database: @, table: secured, policies: [{name: own, using: x BETWEEN 1 AND 9 AND x > 2}]", edit: "policies: [{name: own, using: x = 1}]",
+	spec: "database: @, table: secured, policies: [{name: own, using: x BETWEEN 1 AND 9}]", edit: "policies: [{name: own, using: x = 1}]",
 	probe:  "SELECT qual FROM pg_policies",
-	stored: "(((x >= 1) AND (x <= 9)) AND (x > 2))", edited: "(x = 1)",
+	stored: "((x >= 1) AND (x <= 9))", edited: "(x = 1)",
 }}}
 
 // firstInDatabase is the first wave whose probes run in the team's database.

@@ -185,7 +185,7 @@ var Stories = []Story{{
 }, {
 	Kind: "RowSecurity", Name: "rows",
 	prepare: []string{"CREATE SCHEMA vault", "CREATE TABLE vault.notes (id int)"},
-	Spec:    `database: app, schema: vault, table: notes, policies: [{name: own, using: id=1}]`,
+	Spec:    `database: app, schema: vault, table: notes, enabled: true, policies: [{name: own, using: id=1}]`,
 	Edit:    `forced: true, policies: [{name: own, command: update, roles: [reader], using: id=2, withCheck: id between 1 and 2 and id != 0}]`,
 	Probe:   `SELECT relrowsecurity, cmd, roles, qual FROM pg_policies JOIN pg_class ON relname = tablename`,
 	Created: "t|ALL|{public}|(id = 1)", Edited: "t|UPDATE|{reader}|(id = 2)",

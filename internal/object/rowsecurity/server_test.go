@@ -71,7 +71,8 @@ func TestExpressionsInAnySpellingSettle(t *testing.T) {
 			}
 			compared := spec("TRUE", "x=current_setting('app.tenant', true)::int", "name = CURRENT_USER", "state != 'new'", "x IN (1, 2)", "name IN ('a', 'b')",
 				"name NOT IN ('a', 'b')", "name LIKE 'a%' AND y IS NOT NULL", "x = (select me())", "doc->>'owner' = 'it''s; --'", "at > now() - interval '1d'", "x > -1",
-				"EXISTS (SELECT 1 FROM b WHERE b.x = a.y)", "x IN (SELECT x FROM s.b)", "x BETWEEN 1 AND 2", "CASE WHEN y = 1 THEN x = 1\n ELSE false END", "pg_has_role('r', 'member')")
+				"EXISTS (SELECT 1 FROM b WHERE b.x = a.y)", "x IN (SELECT x FROM s.b)", "x BETWEEN 1 AND 2", "CASE WHEN y = 1 THEN x = 1\n ELSE false END", "pg_has_role('r', 'member') AND x = 1",
+				"x BETWEEN 1 AND 2 AND y = 1 AND name != ') AND '", "x IN (y, y + 1) OR NOT y = 1 OR name = user", "EXISTS (SELECT FROM b JOIN a o USING (x) WHERE o.y = a.y) OR x = 1")
 			u := f.Apply("RowSecurity", "", compared)
 			f.Settled(u)
 			u.Reports("recorded_expressions", "")
@@ -86,11 +87,11 @@ func TestExpressionsInAnySpellingSettle(t *testing.T) {
 				}
 			}
 
-			// These do not read back as they were parsed.
-			f.Settled(u.Edit(spec("x BETWEEN 1 AND 2 AND y = 1", "state = ANY ('{new}')")).Ready())
-			f.SQLIn("app", "ALTER POLICY p00 ON s.a USING (x BETWEEN 1 AND 3 AND y = 1)")
+			// This one cannot be compared, so what the write made of it must stay.
+			f.Settled(u.Edit(spec("state = ANY ('{ new }')")).Ready())
+			f.SQLIn("app", "ALTER POLICY p00 ON s.a USING (state = ANY ('{paid}'))")
 			u.Ready()
-			f.Catalog("app", "SELECT qual FROM pg_policies WHERE policyname = 'p00'", "(((x >= 1) AND (x <= 2)) AND (y = 1))")
+			f.Catalog("app", "SELECT qual FROM pg_policies", "(state = ANY ('{new}'::s.state[]))")
 		})
 	}
 }

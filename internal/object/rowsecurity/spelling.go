@@ -1,12 +1,12 @@
 package rowsecurity
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -30,8 +30,8 @@ func respell(ctx context.Context, s *postgres.Session, want Want, r *RowSecurity
 	return nil
 }
 
-// means reports whether a stored expression is the spec's text. A few do not read back as
-// they were parsed. The form that a write of ours gave those is recorded, and must then stay the same.
+// means reports whether a stored expression is the spec's text. A few cannot be
+// compared. The form that a write of ours gave those is recorded, and must then stay the same.
 func (r *RowSecurity) means(ctx context.Context, s *postgres.Session, want Want, stored, text string) (bool, error) {
 	if stored == text || stored == "" || text == "" {
 		return stored == text, nil
@@ -53,16 +53,29 @@ func (r RowSecurity) parseAlike(ctx context.Context, s *postgres.Session, stored
 	if runsChecks(stored) {
 		return false, nil
 	}
-	// The server prints IN on a varchar with a cast, which it would read as one on each item.
-	stored = strings.ReplaceAll(stored, "::character varying])::text[]", "::character varying])")
 	err := s.Transaction(ctx, func(s *postgres.Session) error {
 		return s.Run(ctx, "SET LOCAL TRANSACTION READ ONLY", r.searchPath(),
-			"PREPARE compare_policies AS SELECT DISTINCT ("+text+") IS TRUE FROM "+r.name()+" ORDER BY ("+stored+") IS TRUE", "DEALLOCATE compare_policies")
+			"PREPARE compare_policies AS SELECT DISTINCT ("+text+") IS TRUE FROM "+r.name()+" ORDER BY ("+faithful(stored)+") IS TRUE", "DEALLOCATE compare_policies")
 	})
 	if blamesText(err) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// misread has what the server prints and would then parse as another tree, each with a spelling that gives the same.
+var misread = map[string]string{
+	// IN on a varchar has a cast on the array, which would become one on each item.
+	"::character varying])::text[]": "::character varying])",
+	// BETWEEN and IN are groups of their own, which would merge with what follows. A cast that does nothing keeps them apart.
+	") AND ": ")::boolean AND ", ") OR ": ")::boolean OR ",
+}
+
+var quotedOrMisread = regexp.MustCompile(`"[^"]*"|'[^']*'|::character varying\]\)::text\[\]|\) (AND|OR) `)
+
+// faithful spells a stored expression so that it parses as the one that the server has.
+func faithful(stored string) string {
+	return quotedOrMisread.ReplaceAllStringFunc(stored, func(text string) string { return cmp.Or(misread[text], text) })
 }
 
 // tokens are quoted names, and literals. The groups are the bracket that a literal starts with, and the schema of its type.
