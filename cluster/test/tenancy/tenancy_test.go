@@ -2,6 +2,7 @@ package tenancy
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -285,7 +286,9 @@ func TestAKilledCreateLeavesNoDatabaseOpenOrUnmarked(t *testing.T) {
 		release := f.Hold("COMMENT ON DATABASE tpl IS 'locked'")
 		u := me.Create("Database", name, "template: tpl")
 		f.AwaitLockWaiters(1)
-		harness.KillProvider(t)
+		// Were it killed while the statement waits, the server might notice and cancel that.
+		harness.Provider.Signal(syscall.SIGSTOP)
+		defer harness.KillProvider(t)
 		release()
 		f.AwaitCatalog("postgres", "SELECT datallowconn FROM pg_database WHERE datname LIKE 'crossplane:%'", "f")
 		return u

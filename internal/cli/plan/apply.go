@@ -2,8 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 
@@ -14,10 +16,60 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/xpg-project/provider-postgresql/internal/cli/cluster"
 	"github.com/xpg-project/provider-postgresql/internal/cli/output"
 	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 )
+
+// apply puts the resources into the store, and resolves their references.
+func (p *planner) apply(ctx context.Context, sources []source) (items []*item, err error) {
+	for _, s := range sources {
+		it := &item{source: s}
+		if it.mg, err = applied(s, p.store.find(s.resource)); err != nil {
+			return nil, fmt.Errorf("%s: %s/%s: %w", s.file, s.Kind, s.Name, err)
+		}
+		p.store.put(it.mg)
+		items = append(items, it)
+	}
+	for _, it := range items {
+		it.preview.Refusal = p.resolve(ctx, it.mg)
+	}
+	return items, nil
+}
+
+// resolve patches the resource as the provider would. The resolved copy itself has empty lists for those that were left out.
+func (p *planner) resolve(ctx context.Context, mg connector.Resource) error {
+	resolved, err := p.shared.Resolve(ctx, p.store, cluster.Scheme(), requeue.Waiter{}, mg)
+	if err != nil || equality.Semantic.DeepEqual(resolved, mg) {
+		return err
+	}
+	patch, err := client.MergeFrom(mg).Data(resolved)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(patch, mg)
+}
+
+// prune marks the former resources that are no longer wanted as deleted.
+func (p *planner) prune(wanted, former []source) (items []*item) {
+	stays := map[output.Reference]bool{}
+	for _, s := range wanted {
+		stays[s.Reference] = true
+	}
+	for _, s := range former {
+		if live := p.store.find(s.resource); live == nil && !stays[s.Reference] {
+			p.warn(fmt.Sprintf("%s/%s is not in the cluster, so deleting it changes nothing.", s.Kind, s.Name))
+		} else if !stays[s.Reference] {
+			items = append(items, &item{source: s, mg: deleted(live)})
+			p.store.put(items[len(items)-1].mg)
+		}
+	}
+	return items
+}
 
 // applied is the resource as the cluster would hold it after kubectl apply. Live is nil for a new one.
 func applied(s source, live connector.Resource) (connector.Resource, error) {
@@ -113,25 +165,3 @@ func part(mg connector.Resource, name string) reflect.Value {
 }
 
 func clone(mg connector.Resource) connector.Resource { return mg.DeepCopyObject().(connector.Resource) }
-
-// noteDropped finds the fields that an edit takes out. An adopted object keeps those as they are, but the former
-// manifest cannot have adopted one without the annotation.
-func noteDropped(items []*item, former []source) {
-	before := map[output.Reference]connector.Resource{}
-	for _, s := range former {
-		before[s.Reference] = s.resource
-	}
-	for _, it := range items {
-		was := before[it.Reference]
-		if was == nil || was.GetAnnotations()[connector.AnnotationAdopt] == "true" {
-			continue
-		}
-		had, _ := was.GetParameters() // They were decoded from JSON.
-		has, _ := it.mg.GetParameters()
-		for name, value := range had {
-			if value != nil && has[name] == nil {
-				it.dropped = append(it.dropped, name)
-			}
-		}
-	}
-}

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,8 +9,6 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,7 +23,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
-	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -151,80 +146,6 @@ func (p *planner) warnOfGaps(wanted, former manifests) {
 	}
 }
 
-// loadPresent fills the store with what there is now. Without a cluster, that is the former manifests, as if they had been applied.
-func (p *planner) loadPresent(ctx context.Context, wanted, former []source) error {
-	if p.api != nil {
-		return p.loadLive(ctx, slices.Concat(wanted, former))
-	}
-	for _, s := range slices.Concat(wanted, former) {
-		meta.RemoveAnnotations(s.resource, connector.AnnotationClaim)
-	}
-	items, err := p.apply(ctx, former)
-	if err != nil {
-		return err
-	}
-	if err := p.claim(ctx, items); err != nil {
-		return err
-	}
-	for _, it := range items {
-		if it.intent.Want == nil {
-			p.warn(fmt.Sprintf("What %s/%s of %s stood for is not known: %s.", it.Kind, it.Name, it.file, it.preview.Refusal))
-		}
-		// Unlike a cluster, the files resolve each reference afresh, and keep no annotation that was taken out.
-		mg := p.store.find(it.mg)
-		part(mg, "Spec").Set(part(it.resource, "Spec"))
-		meta.AddAnnotations(mg, map[string]string{corev1.LastAppliedConfigAnnotation: string(kind.Encode(it.resource))})
-		mg.ClearObservation()
-	}
-	return nil
-}
-
-// apply puts the resources into the store, and resolves their references.
-func (p *planner) apply(ctx context.Context, sources []source) (items []*item, err error) {
-	for _, s := range sources {
-		it := &item{source: s}
-		if it.mg, err = applied(s, p.store.find(s.resource)); err != nil {
-			return nil, fmt.Errorf("%s: %s/%s: %w", s.file, s.Kind, s.Name, err)
-		}
-		p.store.put(it.mg)
-		items = append(items, it)
-	}
-	for _, it := range items {
-		it.preview.Refusal = p.resolve(ctx, it.mg)
-	}
-	return items, nil
-}
-
-// resolve patches the resource as the provider would. The resolved copy itself has empty lists for those that were left out.
-func (p *planner) resolve(ctx context.Context, mg connector.Resource) error {
-	resolved, err := p.shared.Resolve(ctx, p.store, cluster.Scheme(), requeue.Waiter{}, mg)
-	if err != nil || equality.Semantic.DeepEqual(resolved, mg) {
-		return err
-	}
-	patch, err := client.MergeFrom(mg).Data(resolved)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(patch, mg)
-}
-
-// prune marks the former resources that are no longer wanted as deleted.
-func (p *planner) prune(wanted, former []source) (items []*item) {
-	stays := map[output.Reference]bool{}
-	for _, s := range wanted {
-		stays[s.Reference] = true
-	}
-	for _, s := range former {
-		if live := p.store.find(s.resource); live == nil && !stays[s.Reference] {
-			p.warn(fmt.Sprintf("%s/%s is not in the cluster, so deleting it changes nothing.", s.Kind, s.Name))
-		} else if !stays[s.Reference] {
-			items = append(items, &item{source: s, mg: deleted(live)})
-			p.store.put(items[len(items)-1].mg)
-		}
-	}
-	return items
-}
-
 // claim stores the claim that each resource would take. One may have to wait for another to give its own up.
 func (p *planner) claim(ctx context.Context, items []*item) error {
 	for waiting := items; len(waiting) > 0; {
@@ -234,16 +155,18 @@ func (p *planner) claim(ctx context.Context, items []*item) error {
 			if it.preview.Refusal != nil {
 				continue
 			}
-			var err error
-			if it.intent, err = p.connector(it.kind).Intend(ctx, it.mg); fatal(ctx, err) != nil {
-				return fatal(ctx, err)
-			} else if meta.WasDeleted(it.mg) {
+			intent, err := p.connector(it.kind).Intend(ctx, it.mg)
+			if err := fatal(ctx, err); err != nil {
+				return err
+			}
+			switch it.intent = intent; {
+			case meta.WasDeleted(it.mg):
 				it.intent.Claimed = nil // Only what it names is of use, as a deletion goes by the claim.
-			} else if fault.ReasonOf(err) == fault.Conflict {
+			case fault.ReasonOf(err) == fault.Conflict:
 				again = append(again, it)
-			} else if it.intent.Claimed != nil {
-				p.store.put(it.intent.Claimed)
-			} else {
+			case intent.Claimed != nil:
+				p.store.put(intent.Claimed)
+			default:
 				it.preview.Refusal = err
 			}
 		}

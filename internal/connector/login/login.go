@@ -150,7 +150,8 @@ func (r Resolver) LoginOf(ctx context.Context, k requeue.Key) (Login, error) {
 	var c connection.Config = &cluster.ProviderConfig{}
 	if r.Fixed != nil {
 		return r.Login(ctx, requeue.Waiter{}, c)
-	} else if k.Namespace != "" {
+	}
+	if k.Namespace != "" {
 		c = &namespaced.ProviderConfig{}
 	} else if k.Kind != Key(c).Kind {
 		c = &namespaced.ClusterProviderConfig{}
