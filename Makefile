@@ -6,8 +6,9 @@ BASE_IMAGE ?=
 
 # Every target compiles with the flags of the shipped binary, so that Go's
 # build cache serves them all. Only the race detector needs a build of its own.
+# The shipped binary has no debug information, and making that takes a seventh of the compiler's time.
 export CGO_ENABLED := 0
-export GOFLAGS := $(GOFLAGS) -trimpath
+export GOFLAGS := $(GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
 # The compiler needs a fifth less CPU if it collects its garbage less often.
 # Only builds get this, so that no test or benchmark runs with it.
@@ -18,6 +19,8 @@ RACE := ./internal/connector/... ./internal/concurrency/... ./internal/terraform
 	./internal/kube/fairqueue/... ./internal/kube/requeue/... ./internal/cloud/...
 # So does the provider's binary, in these folders of cluster/test. Commas separate them.
 RACE_FEATURES ?= concurrency
+# Without inlining, those builds take a fifth less time. The harness passes the same flags.
+RACING := -race '-gcflags=all=-dwarf=false -l'
 
 # These run the provider's binary. The longest come first, so that none is left to run alone.
 CLUSTER := $(addprefix ./cluster/test/,resilience lifecycle services hooks tenancy live ...) ./cluster/compat/takeover
@@ -61,15 +64,15 @@ test-kind: ## Run the tests of one KIND, such as Role. They need no API server.
 	$(TEST) ./config ./internal/object/$$(echo '$(KIND)' | sed 's/.*Slot/slot/' | tr A-Z a-z)
 
 test-race: tools ## Run the tests of concurrent code, under the race detector.
-	CGO_ENABLED=1 $(BUILD) -race $(RACE)
-	CGO_ENABLED=1 $(TEST) -race $(RACE)
+	CGO_ENABLED=1 $(BUILD) $(RACING) $(RACE)
+	CGO_ENABLED=1 $(TEST) $(RACING) $(RACE)
 
 test-unit: tools ## Run the other tests that do not need the provider's binary.
 	$(TEST) $$(go list ./... | grep -vxF "$$(go list $(RACE) $(CLUSTER))")
 
 # Three packages keep two cores busy while some wait, and starve none.
 test-cluster: tools ## Run the provider's binary against an API server. FEATURES picks folders of cluster/test.
-	$(if $(RACE_FEATURES),CGO_ENABLED=1 $(BUILD) -race -buildvcs=false -ldflags='-s -w' -o bin/test/provider-race ./cmd/provider)
+	$(if $(RACE_FEATURES),CGO_ENABLED=1 $(BUILD) $(RACING) -buildvcs=false -ldflags='-s -w' -o bin/test/provider-race ./cmd/provider)
 	RACE_FEATURES='$(RACE_FEATURES)' $(TEST) -p 3 $(or $(FEATURES:%=./cluster/test/%),$(CLUSTER))
 
 test-e2e: tools ## Work through PgBouncer. Then install the package with real Crossplane, and compose with it.

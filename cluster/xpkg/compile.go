@@ -20,7 +20,7 @@ func (p Provider) compile(ctx context.Context) ([]file, error) {
 	}
 	defer os.RemoveAll(dir)
 	out := filepath.Join(dir, "provider")
-	if _, err := p.runGo(ctx, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+p.Version, "-o", out, mainPackage); err != nil {
+	if _, err := p.runGo(ctx, "build", "-trimpath", "-gcflags=all=-dwarf=false", "-buildvcs=false", "-ldflags=-s -w -X main.version="+p.Version, "-o", out, mainPackage); err != nil {
 		return nil, fmt.Errorf("cannot compile the provider: %w", err)
 	}
 	binary, err := os.ReadFile(out)

@@ -28,7 +28,7 @@ func (p Program) Build(ctx context.Context) (string, error) {
 	}
 	binary := filepath.Join(home, "go", p.Name)
 	// Crossplane's RBAC manager has no flag to keep it off port 8080.
-	_, err = p.goCommand(ctx, "build", "-buildvcs=false", "-o", binary,
+	_, err = p.goCommand(ctx, "build", "-gcflags=all=-dwarf=false -l", "-buildvcs=false", "-o", binary,
 		"-ldflags=-s -w -X sigs.k8s.io/controller-runtime/pkg/metrics/server.DefaultBindAddress=0"+p.versionFlag(ctx), p.Module+p.Package)
 	return binary, err
 }

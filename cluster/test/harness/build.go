@@ -19,7 +19,7 @@ func build(ctx context.Context, pkg string, race bool) (string, error) {
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w")
 	if race {
 		binary += "-race"
-		cmd.Args, cmd.Env = append(cmd.Args, "-race"), append(os.Environ(), "CGO_ENABLED=1")
+		cmd.Args, cmd.Env = append(cmd.Args, "-race", "-gcflags=all=-dwarf=false -l"), append(os.Environ(), "CGO_ENABLED=1")
 	}
 	cmd.Args, cmd.Dir = append(cmd.Args, "-o", binary, pkg), Local.Root
 
