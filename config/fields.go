@@ -26,6 +26,10 @@ var (
 	// This is for the database of a kind that only Terraform creates.
 	connectable   = &kind.Format{MaxBytes: syntax.MaxName, Pattern: syntax.Connectable, Must: "not contain ?, #, % or a control character, which the Terraform provider cannot connect to"}
 	parameterName = format(255, `^[A-Za-z_][\w$]{0,62}(\.[A-Za-z_][\w$]{0,62})*$`, "be a parameter name, like work_mem or pgaudit.log")
+	moment        = &kind.Format{
+		MaxBytes: 40, Time: true, Must: "be an RFC 3339 time with its zone, like 2030-01-31T18:00:00Z",
+		Pattern: regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$`),
+	}
 )
 
 func format(maxBytes int, pattern, must string) *kind.Format {
@@ -73,5 +77,15 @@ func settingsField(of string) kind.Field {
 		Doc: "Server parameters for " + of + ". A key that is removed is reset. Parameters that were never listed are left alone.",
 	}
 }
+
+// untilField ends a whole spec, whose kind then needs expiredField too, or an item of a list, which must be Remembered.
+func untilField(what string) kind.Field {
+	return kind.Field{
+		Name: "until", Reach: kind.Harmless, Type: kind.String, Is: kind.Deadline | kind.Remembered, Format: moment,
+		Doc: "When " + what + " ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.",
+	}
+}
+
+var expiredField = kind.Field{Name: kind.Expired, Is: kind.Status, Type: kind.Bool, Doc: "Whether until has passed, and the access has been taken back."}
 
 var connectionLimitCheck = kind.Check{Rule: "self.?connectionLimit.orValue(0) >= -1", Message: "connectionLimit must be -1 or more"}

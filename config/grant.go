@@ -39,6 +39,7 @@ var Grant = &kind.Kind{
 		{Name: "privileges", Reach: kind.Harmless, Is: kind.Required | kind.Remembered, Format: privilegeName, Doc: "Exactly the privileges to have, or ALL. An empty list revokes all. " +
 			"On columns, a list that is not empty leaves the other privileges alone."},
 		grantOptionField,
+		untilField("the access"), expiredField,
 	},
 	Checks: append(privilegeChecks(grantTypes), grantOptionCheck, kind.Check{
 		Rule:    ifType(syntax.OnDatabase, syntax.OnSchema) + "size(self.?objects.orValue([])) == 0",

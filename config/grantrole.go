@@ -17,6 +17,7 @@ var GrantRole = &kind.Kind{
 			"If left out, it stays as it was last seen, and a new membership follows the member's own inherit."},
 		{Name: "set", Reach: kind.Harmless, Type: kind.Bool, Is: kind.Kept, Doc: "Whether the member may SET ROLE to the role. It needs PostgreSQL 16. " +
 			"If left out, it stays as it was last seen, and is true for a new membership."},
+		untilField("the membership"), expiredField,
 		{Name: "admin_only", Is: kind.Status | kind.Remembered, Type: kind.Bool, Doc: "Whether the spec lets the member only grant the role, and not use it."},
 	},
 	Columns: []string{"role", "grant_role"},

@@ -73,9 +73,14 @@ func constrain(p *props, f kind.Field, maxItems int64) {
 func constrainText(p *props, f *kind.Format) {
 	p.MaxLength = new(int64(f.MaxBytes))
 	rule(p, fmt.Sprintf("size(bytes(self)) <= %d", f.MaxBytes), fmt.Sprintf("must be at most %d bytes long", f.MaxBytes))
-	if f.Pattern != nil {
-		rule(p, "self == '' || self.matches("+strconv.Quote(f.Pattern.String())+")", "must "+f.Must)
+	if f.Pattern == nil {
+		return
 	}
+	matches := "self == '' || self.matches(" + strconv.Quote(f.Pattern.String()) + ")"
+	if f.Time {
+		matches += " && timestamp(self) == timestamp(self)" // It fails on a day that does not exist.
+	}
+	rule(p, matches, "must "+f.Must)
 }
 
 func require(spec *props, f kind.Field) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,6 +54,10 @@ type Claim struct {
 	Seen kind.Values `json:"seen,omitempty"`
 	// Restore has what a deletion changes for a moment, as it was before.
 	Restore kind.Values `json:"restore,omitempty"`
+	// Due is when the passing of time next calls for a pass. It stays until that pass has done its work.
+	Due time.Time `json:"due,omitzero"`
+	// Cutoff is as in object.Clock.
+	Cutoff time.Time `json:"cutoff,omitzero"`
 	// Agreed is the value of AnnotationRecreate that has been used up.
 	Agreed string `json:"agreed,omitempty"`
 	// Yields is the Holder of an older claim that was found on the same server.
@@ -89,6 +94,22 @@ func (c Claim) covers(k *kind.Kind) (covers []object.Cover) {
 
 func (c Claim) overlaps(k *kind.Kind, covers []object.Cover) bool {
 	return object.Overlap(c.covers(k), covers)
+}
+
+// at is the claim without the access that has ended by then.
+func (c Claim) at(k *kind.Kind, now time.Time) Claim {
+	var left []kind.Values
+	for _, o := range c.Objects {
+		if o = k.At(o, now); o != nil {
+			left = append(left, o)
+		}
+	}
+	c.Objects = left
+	return c
+}
+
+func (c Claim) clock(now time.Time) object.Clock {
+	return object.Clock{Now: now, Due: !c.Due.IsZero() && !now.Before(c.Due), Cutoff: c.Cutoff}
 }
 
 func (c Claim) held() bool { return len(c.Objects) > 0 }

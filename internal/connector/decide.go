@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 
@@ -141,7 +142,11 @@ func (e *external) claimUpdate(ctx context.Context) error {
 
 // claimWrite claims the earlier specs too, as their effects last until the write has succeeded.
 func (e *external) claimWrite() {
+	due := e.claim.Due
 	e.take(cmp.Or(e.origin, Adopted), e.seen, append(slices.Clone(e.task.Leftovers(e.seen)), e.record())...)
+	if e.claim.Cutoff = e.task.Cutoff; e.task.Due {
+		e.claim.Due = due
+	}
 	e.task.Slow = e.seen.Slow != ""
 	// The mark costs a second write to the claim, so it is left out where an ordinary
 	// update would finish an interrupted create, and that need not be told from a loss.
@@ -154,6 +159,7 @@ func (e *external) take(origin Origin, v converge.View, objects ...kind.Values) 
 	e.claim.Address, e.claim.SystemID, e.claim.Config = at.Destination(), at.SystemID, at.Source
 	e.claim.Origin, e.claim.Creating, e.claim.Objects = origin, false, nil
 	e.claim.Seen, e.claim.Agreed = e.task.Remember(v), e.mg.GetAnnotations()[AnnotationRecreate]
+	e.claim.Due, e.claim.Cutoff = v.Due, time.Time{}
 	for _, o := range objects {
 		e.claim.Objects = append(e.claim.Objects, e.Kind.Pick(o, kind.Key|kind.Remembered))
 	}

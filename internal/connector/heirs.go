@@ -24,6 +24,8 @@ import (
 const (
 	// heirPatience bounds the wait for a resource that may take over, as it delays taking access back.
 	heirPatience = 20 * time.Second
+	// duePatience takes its place when the access has a deadline to keep.
+	duePatience  = 2 * time.Second
 	heirInterval = 100 * time.Millisecond
 
 	// The index files a resource that may be about to claim access under these, and what it wishes for.
@@ -41,8 +43,16 @@ type heirs struct {
 	until func() time.Time
 }
 
-func (s rivals) heirsOf(k *kind.Kind, uid types.UID) heirs {
-	return heirs{rivals: s, kind: k, of: uid, until: sync.OnceValue(func() time.Time { return time.Now().Add(heirPatience) })}
+// heirs is nil for a kind that holds data.
+func (e *external) heirs(s rivals) converge.Heirs {
+	if !e.Kind.Access {
+		return nil
+	}
+	patience := heirPatience
+	if e.task.Due || e.task.Expired() {
+		patience = duePatience
+	}
+	return heirs{rivals: s, kind: e.Kind, of: e.mg.GetUID(), until: sync.OnceValue(func() time.Time { return time.Now().Add(patience) })}
 }
 
 // declared reports whether a resource that may keep access alive answers for a cover.
@@ -104,7 +114,7 @@ func (h heirs) Await(ctx context.Context, v, keep kind.Values) error {
 	coming := func(other claimant) bool {
 		wish, known := wishOf(other.Managed.(Resource), other.kind)
 		// One that wants what this resource keeps will stay in conflict with it.
-		if other.GetUID() == h.of || known && (!object.Overlap(wish, covers) || object.Overlap(wish, kept) || other.current().claim.overlaps(other.kind, covers)) {
+		if other.GetUID() == h.of || known && (!object.Overlap(wish, covers) || object.Overlap(wish, kept) || other.current().unexpired().claim.overlaps(other.kind, covers)) {
 			return false
 		}
 		source := login.SourceOf(other.Managed)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
@@ -104,6 +105,12 @@ func (c claimant) current() claimant {
 	default:
 		c.claim.Objects = c.claim.Objects[len(c.claim.Objects)-1:]
 	}
+	return c
+}
+
+// unexpired is the claim without the access whose time is up, even if it is still on the server.
+func (c claimant) unexpired() claimant {
+	c.claim = c.claim.at(c.kind, time.Now())
 	return c
 }
 

@@ -77,6 +77,9 @@ func (e *external) operation(action terraform.Action, result Result) terraform.O
 
 func (e *external) start(ctx context.Context, action terraform.Action) (err error) {
 	defer func() { e.report.Err = err }()
+	if err := e.prepareEnding(ctx); err != nil {
+		return err
+	}
 	result := Result{before: e.seen, newPassword: e.secret.generated}
 	if result.newPassword {
 		// A password is stored before it is used, or a crash would lose it.

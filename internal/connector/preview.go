@@ -131,7 +131,6 @@ func (e *external) preview(ctx context.Context, o Outlook) Preview {
 	default:
 		return Preview{Refusal: cmp.Or(err, e.refusal(verdict, better))}
 	}
-	e.addHeirs()
 	f, err := e.Engine.PreviewApply(ctx, e.task, e.seen)
 	return e.describe(f, o, cmp.Or(e.refusal(verdict, better), err))
 }
@@ -185,15 +184,8 @@ func (e *external) previewDeletion(ctx context.Context, o Outlook) Preview {
 	if err := e.prepareDeletion(ctx); err != nil {
 		return Preview{Refusal: err}
 	}
-	e.addHeirs()
 	f, err := e.Engine.PreviewDestroy(ctx, e.task)
 	return e.describe(f, o, err)
-}
-
-func (e *external) addHeirs() {
-	if e.Kind.Access {
-		e.task.Heirs = e.rivals(requeue.Waiter{}).heirsOf(e.Kind, e.mg.GetUID())
-	}
 }
 
 func (e *external) describe(f converge.Forecast, o Outlook, err error) Preview {

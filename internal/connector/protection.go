@@ -3,6 +3,7 @@ package connector
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
@@ -36,7 +37,7 @@ func protectionOf(mg xpresource.Managed, p policy.Policy) Protection {
 
 // warnIfAccessStays tells of access that a policy leaves on the server, where no resource shows it any more.
 func (c *Connector) warnIfAccessStays(report *Report, mg Resource, claim Claim) {
-	stays := claim.held() || claim.Origin == "" && mg.GetID() != "" && permitted(mg).Any()
+	stays := claim.at(c.Kind, time.Now()).held() || !claim.Due.IsZero() || claim.Origin == "" && mg.GetID() != "" && permitted(mg).Any()
 	if report.Deletes || !stays || !object.Of(c.Kind).GivesAccess() || !meta.FinalizerExists(mg, managed.FinalizerName) {
 		return
 	}

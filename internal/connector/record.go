@@ -22,6 +22,7 @@ const (
 	byEdit     cause = "edit"
 	byDrift    cause = "drift"
 	byDeletion cause = "deletion"
+	byExpiry   cause = "expiry"
 )
 
 // findCause blames drift if the server has matched this very spec before.
@@ -31,10 +32,14 @@ func (e *external) findCause() cause {
 	// The status forgets an object that has vanished, but the claim still shows that it was made.
 	failed := e.mg.GetCondition(upjet.TypeLastAsyncOperation).Status == corev1.ConditionFalse
 	vanished := r.generation == 0 && e.seen.Got == nil && e.origin != "" && len(e.task.Earlier) == 0 && !e.claim.Creating && !failed
-	if matched || vanished {
+	switch {
+	case matched && e.task.Due:
+		return byExpiry
+	case matched || vanished:
 		return byDrift
+	default:
+		return byEdit
 	}
-	return byEdit
 }
 
 // action is what the next write does to the object as a whole.
@@ -82,7 +87,7 @@ func (r recorder) tell(j converge.Journal, failure error) string {
 		verb, values = "Began to "+string(r.action), append(values, "error", failure.Error())
 	}
 	r.log.Info("Changed the server", values...)
-	message := verb + " the " + r.kind.Name + " on the server" + map[cause]string{byEdit: " after an edit", byDrift: " to repair drift"}[r.cause]
+	message := verb + " the " + r.kind.Name + " on the server" + map[cause]string{byEdit: " after an edit", byDrift: " to repair drift", byExpiry: " as access has expired"}[r.cause]
 	if details := change.Sentence(); details != "" {
 		message += ": " + details
 	}

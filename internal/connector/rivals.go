@@ -55,12 +55,16 @@ func (r *rival) before(other *rival) bool {
 
 // betterClaim returns a resource that has, or may have, a better claim to the object of a record.
 func (e *external) betterClaim(ctx context.Context, record kind.Values) (*rival, error) {
+	standing := e.Kind.At(record, e.task.Now)
+	if standing == nil {
+		return nil, nil // What has expired is in nobody's way.
+	}
 	var opts []client.ListOption
 	if len(e.claim.earlier(record)) < len(e.claim.Objects) {
 		// The record is claimed already, so there is no need to wait for the cache to catch up.
 		opts = append(opts, client.DisableReadYourWritesConsistency)
 	}
-	covers, w := object.Of(e.Kind).Covers(record), e.pass.Waiter()
+	covers, w := object.Of(e.Kind).Covers(standing), e.pass.Waiter()
 	r, err := e.rivals(w).find(ctx, covers, claimant.current, e.weigh, opts...)
 	if r != nil {
 		for _, key := range object.Keys(covers) {
@@ -76,7 +80,7 @@ func (e *external) weigh(other claimant) ownership.Weight {
 	}
 	age := other.GetCreationTimestamp().Compare(e.mg.GetCreationTimestamp().Time)
 	return ownership.Weigh(ownership.Contest{
-		BothClaim:   e.claim.overlaps(e.Kind, other.claim.covers(other.kind)),
+		BothClaim:   e.claim.at(e.Kind, e.task.Now).overlaps(e.Kind, other.claim.covers(other.kind)),
 		TheirsOlder: cmp.Or(age, cmp.Compare(other.claim.Holder, e.claim.Holder)) < 0,
 		Yielded:     e.claim.Yields == other.claim.Holder,
 		Deleting:    meta.WasDeleted(e.mg), Exists: e.seen.Got != nil,
@@ -122,7 +126,7 @@ func (s rivals) find(ctx context.Context, covers []object.Cover, part func(claim
 func (s rivals) all(ctx context.Context, covers []object.Cover, part func(claimant) claimant, weigh func(claimant) ownership.Weight, opts ...client.ListOption) (found []*rival, err error) {
 	candidates, err := s.Claims.claimants(ctx, covers, opts...)
 	for _, other := range candidates {
-		other = part(other)
+		other = part(other).unexpired()
 		weight := weigh(other)
 		if weight == ownership.Never {
 			continue

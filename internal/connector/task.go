@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"time"
 
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
@@ -58,7 +59,8 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
 		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.config.Interval > 0}
 		others := e.rivals(w)
-		e.task.Claimed, e.task.Declared = others.claimed, others.declared
+		e.task.Clock = e.claim.on(at).clock(time.Now())
+		e.task.Claimed, e.task.Declared, e.task.Heirs = others.claimed, others.declared, e.heirs(others)
 		e.task.WasBlocked = e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)
 		return fn(s)
 	})
@@ -69,9 +71,7 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 func (e *external) detachedTask() converge.Task {
 	t, log := e.task, e.Log.WithValues("resource", e.claim.Holder)
 	others := e.rivals(requeue.Waiter{})
-	if t.Claimed, t.Declared = others.claimed, others.declared; e.Kind.Access {
-		t.Heirs = others.heirsOf(e.Kind, e.mg.GetUID())
-	}
+	t.Claimed, t.Declared, t.Heirs = others.claimed, others.declared, e.heirs(others)
 	t.Before = func(s object.Step) {
 		log.Debug("Running a step", "action", s.Action, "terraform", s.Terraform != nil, "fields", s.Changes.Fields(), "loses", s.Loses)
 	}

@@ -120,6 +120,9 @@ const (
 	Disturbed
 	// Assumed fields take their default on an adopted object too, as the kind is pointless without it.
 	Assumed
+	// Deadline fields hold the time at which the spec, or the item of a list that they are in, stops
+	// asking for anything. The resource is woken then, and its claim no longer counts for what has ended.
+	Deadline
 )
 
 // A Type is the type of a field that Terraform lacks.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -21,6 +22,8 @@ type Format struct {
 	// Pattern is optional, and Must says what it demands.
 	Pattern *regexp.Regexp
 	Must    string
+	// Time is set if text that matches the Pattern must also be a moment that exists, in RFC 3339.
+	Time bool
 }
 
 // Invalid refuses a field's value.
@@ -115,6 +118,10 @@ func (f *Format) check(s string) error {
 		return fmt.Errorf("%q is longer than %d bytes", s, f.MaxBytes)
 	case f.Pattern != nil && !f.Pattern.MatchString(s):
 		return fmt.Errorf("%q must %s", s, f.Must)
+	case f.Time:
+		if _, err := time.Parse(time.RFC3339, s); err != nil {
+			return fmt.Errorf("%q must %s", s, f.Must)
+		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ package object
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -78,6 +79,7 @@ type Want[T Object] struct {
 
 // Given is what is known about a resource beside its spec.
 type Given struct {
+	Clock
 	Tenant tenancy.Tenant
 	// Adopts is set if the resource may change an object that it did not create.
 	Adopts bool
@@ -132,6 +134,8 @@ type Got[T Object, F any] struct {
 	Changes Changes
 	// Usual are kind.Kept fields whose value a new object would get anyway, so that it need not be recorded.
 	Usual []string
+	// Due is when to read again, if the mere passing of time will make a difference. The spec's kind.Deadline fields need none.
+	Due time.Time
 
 	reported kind.Values
 }

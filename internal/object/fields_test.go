@@ -31,6 +31,7 @@ const (
 	onlyAtCreation = "it is an option of the creation, which the server does not keep"
 	onlyInSecret   = "it shapes the connection Secret"
 	picksObjects   = "it points the Grant at other objects"
+	inTheFuture    = "it changes nothing until its time has come"
 )
 
 // scenery is what the samples name.
@@ -59,9 +60,9 @@ var samples = map[string]sample{
 	},
 	"Grant": {
 		base: "role: a, database: postgres, schema: s, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]",
-		exempt: map[string]string{"object_type": picksObjects, "objects": picksObjects, "columns": picksObjects, "except": picksObjects},
+		exempt: map[string]string{"object_type": picksObjects, "objects": picksObjects, "columns": picksObjects, "except": picksObjects, "until": inTheFuture},
 	},
-	"GrantRole":         {base: "role: a, grantRole: b, inherit: true, set: true"},
+	"GrantRole":         {base: "role: a, grantRole: b, inherit: true, set: true", exempt: map[string]string{"until": inTheFuture}},
 	"DefaultPrivileges": {base: "role: a, owner: b, database: postgres, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]"},
 	"Function": {
 		base:  `language: sql, returns: int, body: SELECT 1, arg: [{name: a, type: int, default: "1"}], settings: {work_mem: 1MB}`,

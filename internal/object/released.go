@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -24,7 +25,7 @@ func release(k *kind.Kind, t Type) released {
 func (r released) read(ctx context.Context, env *kind.Env, q Request) (Reading, error) {
 	// Without a cluster, no other resource claims anything.
 	q.Secret, q.Claimed = env.Secret, func(context.Context, Cover) (bool, error) { return false, nil }
-	q.Declared = q.Claimed
+	q.Declared, q.Now = q.Claimed, time.Now()
 	return r.of.Read(ctx, env.Session, q)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -25,6 +26,9 @@ type Plan struct {
 	Slow string
 	// Resumes is set for a create that an ordinary update would not finish, were it interrupted.
 	Resumes bool
+	// Cutoff, if set in a removal, is the server's time before the steps. It is stored before they
+	// run, and comes back in the Clock until they have all succeeded.
+	Cutoff time.Time
 }
 
 // Changes are those of all steps.

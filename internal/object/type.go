@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -27,6 +28,8 @@ type Type interface {
 	Read(context.Context, *postgres.Session, Request) (Reading, error)
 	// Absent is what Read would find in a database that is not there yet.
 	Absent(postgres.Info, Request) Reading
+	// ID is that of the object that a spec describes.
+	ID(kind.Values) string
 	// GivesAccess reports whether someone can do more for as long as the object exists.
 	GivesAccess() bool
 	// Reveal gives the text that the server is sent for a secret.
@@ -46,8 +49,9 @@ type Request struct {
 type Reading interface {
 	// State is the object with its ID, or nil if it is absent.
 	State() kind.Values
-	// Usual is as in Got.
+	// Usual and Due are as in Got.
 	Usual() []string
+	Due() time.Time
 	// Changes lists how the object differs from want, apart from the kept fields.
 	Changes(want kind.Values, kept []string) Changes
 	// Plan makes the object as want has it, by the changes.
@@ -100,6 +104,8 @@ func (b *bound[T, F]) Zero() Object      { return *new(T) }
 func (b *bound[T, F]) Watched() bool     { return b.def.Watch != nil }
 func (b *bound[T, F]) GivesAccess() bool { return b.def.Losses != nil }
 func (b *bound[T, F]) Classes() []Class  { return b.def.Classes }
+
+func (b *bound[T, F]) ID(v kind.Values) string { return b.typed(v).ID() }
 
 func (b *bound[T, F]) Covers(v kind.Values) []Cover {
 	return b.def.Covers(b.typed(b.kind.Pick(v, kind.Key|kind.Remembered)))
@@ -200,6 +206,7 @@ func (r *reading[T, F]) State() kind.Values {
 }
 
 func (r *reading[T, F]) Usual() []string { return r.got.Usual }
+func (r *reading[T, F]) Due() time.Time  { return r.got.Due }
 
 func (r *reading[T, F]) Changes(want kind.Values, kept []string) Changes {
 	changes := slices.Concat(diff(want, r.state), r.got.Changes).Except(kept...)

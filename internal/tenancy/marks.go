@@ -55,6 +55,14 @@ func (t Tenant) MarkRole(name string) string {
 	return "COMMENT ON ROLE " + postgres.Ident(name) + " IS " + postgres.Literal(markPrefix+t.Namespace)
 }
 
+// MayTouchRole is an SQL condition on the row r of pg_roles.
+func (t Tenant) MayTouchRole() string {
+	if !t.Confined {
+		return "true"
+	}
+	return roleMark + " = " + postgres.Literal(t.Namespace)
+}
+
 // MarkDatabase is the statement that marks a database.
 func (t Tenant) MarkDatabase(admin, name string) string {
 	return "ALTER ROLE " + postgres.Ident(admin) + " IN DATABASE " + postgres.Ident(name) + " SET application_name = " + postgres.Literal(markPrefix+t.Namespace)

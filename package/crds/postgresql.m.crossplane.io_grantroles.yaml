@@ -253,6 +253,18 @@ spec:
                       PostgreSQL 16. If left out, it stays as it was last seen, and
                       is true for a new membership.
                     type: boolean
+                  until:
+                    description: When the membership ends, as an RFC 3339 time like
+                      2030-01-31T18:00:00Z. Moving it forward or removing it gives
+                      the access again.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 40 bytes long
+                      rule: size(bytes(self)) <= 40
+                    - message: must be an RFC 3339 time with its zone, like 2030-01-31T18:00:00Z
+                      rule: self == '' || self.matches("^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,9})?(Z|[+-]\\d\\d:\\d\\d)$")
+                        && timestamp(self) == timestamp(self)
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
                       If left out, the provider does not give that right, and leaves
@@ -448,6 +460,18 @@ spec:
                       PostgreSQL 16. If left out, it stays as it was last seen, and
                       is true for a new membership.
                     type: boolean
+                  until:
+                    description: When the membership ends, as an RFC 3339 time like
+                      2030-01-31T18:00:00Z. Moving it forward or removing it gives
+                      the access again.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 40 bytes long
+                      rule: size(bytes(self)) <= 40
+                    - message: must be an RFC 3339 time with its zone, like 2030-01-31T18:00:00Z
+                      rule: self == '' || self.matches("^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,9})?(Z|[+-]\\d\\d:\\d\\d)$")
+                        && timestamp(self) == timestamp(self)
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
                       If left out, the provider does not give that right, and leaves
@@ -538,6 +562,10 @@ spec:
                       found to match.
                     format: int64
                     type: integer
+                  expired:
+                    description: Whether until has passed, and the access has been
+                      taken back.
+                    type: boolean
                   grantRole:
                     description: Role that it becomes a member of.
                     type: string
@@ -562,6 +590,11 @@ spec:
                       PostgreSQL 16. If left out, it stays as it was last seen, and
                       is true for a new membership.
                     type: boolean
+                  until:
+                    description: When the membership ends, as an RFC 3339 time like
+                      2030-01-31T18:00:00Z. Moving it forward or removing it gives
+                      the access again.
+                    type: string
                   withAdminOption:
                     description: Whether the member may grant the membership to others.
                       If left out, the provider does not give that right, and leaves

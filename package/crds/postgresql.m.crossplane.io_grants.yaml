@@ -410,6 +410,17 @@ spec:
                             type: string
                         type: object
                     type: object
+                  until:
+                    description: When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z.
+                      Moving it forward or removing it gives the access again.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 40 bytes long
+                      rule: size(bytes(self)) <= 40
+                    - message: must be an RFC 3339 time with its zone, like 2030-01-31T18:00:00Z
+                      rule: self == '' || self.matches("^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,9})?(Z|[+-]\\d\\d:\\d\\d)$")
+                        && timestamp(self) == timestamp(self)
                   withGrantOption:
                     description: Whether the role may pass the privileges on. Defaults
                       to false.
@@ -829,6 +840,17 @@ spec:
                             type: string
                         type: object
                     type: object
+                  until:
+                    description: When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z.
+                      Moving it forward or removing it gives the access again.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 40 bytes long
+                      rule: size(bytes(self)) <= 40
+                    - message: must be an RFC 3339 time with its zone, like 2030-01-31T18:00:00Z
+                      rule: self == '' || self.matches("^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,9})?(Z|[+-]\\d\\d:\\d\\d)$")
+                        && timestamp(self) == timestamp(self)
                   withGrantOption:
                     description: Whether the role may pass the privileges on. Defaults
                       to false.
@@ -938,6 +960,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  expired:
+                    description: Whether until has passed, and the access has been
+                      taken back.
+                    type: boolean
                   id:
                     description: The object's ID in Terraform.
                     type: string
@@ -972,6 +998,10 @@ spec:
                   schema:
                     description: Schema that holds the objects or, for objectType
                       schema, the schema itself.
+                    type: string
+                  until:
+                    description: When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z.
+                      Moving it forward or removing it gives the access again.
                     type: string
                   withGrantOption:
                     description: Whether the role may pass the privileges on. Defaults

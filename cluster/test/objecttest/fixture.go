@@ -108,6 +108,7 @@ type Fixture struct {
 	engine converge.Engine
 	tenant tenancy.Tenant
 	reads  bool
+	ahead  time.Duration
 }
 
 // Parallel starts a fixture for a test that runs beside others.
@@ -169,6 +170,9 @@ func (f *Fixture) Reader() *Fixture {
 	f.Cleanup(reader.engine.Servers.Close)
 	return &reader
 }
+
+// Advance moves the engine's clock forward. The server's stays as it is.
+func (f *Fixture) Advance(d time.Duration) { f.ahead += d }
 
 // WithTables is AddTables for the fixture's admin.
 func (f *Fixture) WithTables() *Fixture {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -182,6 +183,7 @@ func (r *Resource) login() (converge.Task, error) {
 	t := converge.Task{
 		Kind: r.Kind, Server: converge.Server{Source: source, Settings: r.f.Admin}, Tenant: r.f.tenant,
 		Created: r.created, Updates: true, Watched: !r.f.reads, Claimed: unclaimed, Declared: unclaimed, Seen: r.seen,
+		Clock: object.Clock{Now: time.Now().Add(r.f.ahead)},
 	}
 	err := r.f.Use(func(s *postgres.Session) error {
 		t.Server.Info = s.Info

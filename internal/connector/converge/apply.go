@@ -20,6 +20,9 @@ var ErrNothingMade = errors.New("nothing was created")
 // Apply creates or updates the object, and then takes back the access of earlier
 // specs. It returns the object as it then is. After an error, only Undone is set.
 func (e Engine) Apply(ctx context.Context, t Task) (View, error) {
+	if t.Expired() {
+		return e.expire(ctx, t)
+	}
 	v, err := e.give(ctx, t)
 	if reason := fault.ReasonOf(err); !t.Kind.Access || reason == fault.Interrupted || reason == fault.ServerUnreachable {
 		return v, err

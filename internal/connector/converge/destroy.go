@@ -113,6 +113,8 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		w.needs = append(found.Needs(nil, nil), w.session.NeedsRightsOf(plan.Rights...)...)
 		if done, failure = plan, w.run(ctx, q.Object, plan).Err; failure != nil && !w.overtaken(failure) {
 			return found.Explain(failure)
+		} else if failure == nil {
+			q.Applied = object.JustWritten
 		}
 	}
 }

@@ -49,6 +49,7 @@ type Task struct {
 	Seen, Restore kind.Values
 
 	// These are as in object.Given.
+	object.Clock
 	WasBlocked        bool
 	Secret            []byte
 	Applied           object.Applied
@@ -88,7 +89,7 @@ type Heirs interface {
 
 func (t Task) given() object.Given {
 	return object.Given{
-		Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
+		Clock: t.Clock, Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
 		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
 	}
 }
@@ -101,6 +102,8 @@ func (e Engine) inTurn(ctx context.Context, t Task, v kind.Values, fn func(*post
 		if queue, turns = queue+"/slow", turns/4; turns > 0 {
 			queue += "/" + t.Kind.Name // There is room for each kind to wait by itself.
 		}
+	} else if t.Due {
+		queue, turns = queue+"/due", turns/4 // Access ends on time, however many other writes wait.
 	}
 	return e.Locks.Do(ctx, t.locks(v), func() error {
 		return e.Writers.DoAmong(ctx, queue, max(int(turns), 1), func() error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -30,6 +31,8 @@ type View struct {
 	Resumes bool
 	// Undone are the task's Earlier specs that Apply has taken back.
 	Undone []kind.Values
+	// Due is when the passing of time next calls for a look. It is zero for never.
+	Due time.Time
 
 	found object.Reading
 	// refusal is why an absent object cannot be made as it was last seen.
@@ -63,6 +66,9 @@ func (v View) Plan() (object.Plan, error) {
 
 // Look reads the object, and changes nothing.
 func (e Engine) Look(ctx context.Context, t Task) (v View, err error) {
+	if t.Expired() {
+		return e.lookExpired(ctx, t)
+	}
 	database := t.Kind.Rules.Place(t.Spec.Want).Database
 	err = e.Servers.Use(ctx, t.Server.Source, t.Server.Settings, func(s *postgres.Session) error {
 		return s.In(ctx, database, func(s *postgres.Session) (err error) {
@@ -90,6 +96,7 @@ func (t Task) look(ctx context.Context, s *postgres.Session) (v View, err error)
 	if v.found, err = object.Of(t.Kind).Read(ctx, s, q); err != nil {
 		return v, err
 	}
+	v.Due = kind.Sooner(t.Kind.NextDeadline(t.Spec.Want, t.Now), v.found.Due()).UTC()
 	if v.Want, v.Got = t.Spec.Initial, v.found.State(); v.Got != nil {
 		var kept []string
 		v.Want, kept = t.target(v.Got)

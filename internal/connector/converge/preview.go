@@ -25,7 +25,7 @@ type Forecast struct {
 func (e Engine) LookAhead(ctx context.Context, t Task) (View, error) {
 	v, err := e.Look(ctx, t)
 	database := t.Kind.Rules.Place(t.Spec.Want).Database
-	if err != nil || v.found != nil || !t.given().Expects("Database", database) {
+	if err != nil || t.Expired() || v.found != nil || !t.given().Expects("Database", database) {
 		return v, err
 	}
 	v.found = object.Of(t.Kind).Absent(t.Server.Info, object.Request{Object: t.Spec.Initial, Given: t.given()})
@@ -41,6 +41,9 @@ func (e Engine) LookAhead(ctx context.Context, t Task) (View, error) {
 
 // PreviewApply is what Apply would do, from the view that Look gave.
 func (e Engine) PreviewApply(ctx context.Context, t Task, v View) (f Forecast, err error) {
+	if t.Expired() {
+		return e.PreviewDestroy(ctx, t.ending())
+	}
 	plan, refusal := v.Plan()
 	f.Unmet = cmp.Or(refusal, plan.Unmet)
 	if len(plan.Steps) > 0 {

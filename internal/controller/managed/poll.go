@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -36,4 +37,17 @@ func PollAfter(now time.Time, poll, drift time.Duration) time.Duration {
 		return now.Truncate(poll).Add(poll).Sub(now)
 	}
 	return wait.Jitter(poll*9/10, 0.2)
+}
+
+// untilDue shortens the wait for the next pass, or 0 for none, so that it ends at a deadline. One that had come before the
+// pass began counts only if that pass has done its work and left it: the write was older, or the server's clock is behind.
+func untilDue(after time.Duration, due, began, now time.Time, done bool) time.Duration {
+	wait := max(due.Sub(now), time.Millisecond)
+	switch {
+	case due.IsZero(), !due.After(began) && !done:
+		return after
+	case !due.After(began):
+		wait = time.Second
+	}
+	return min(cmp.Or(after, wait), wait)
 }

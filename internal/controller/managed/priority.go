@@ -10,21 +10,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/xpg-project/provider-postgresql/internal/connector"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 )
 
 // ByConfig gives each provider config its own lane of the fair queue. A resource that is not
 // yet Ready and Synced, is being deleted or has drifted is urgent. It goes before the polls of
-// the others, which all come at once after a restart.
+// the others, which all come at once after a restart. One whose access has just expired goes before them all.
 func (o Options) ByConfig(cache client.Reader, empty resource.Object) fairqueue.Sorter {
-	return func(ctx context.Context, req reconcile.Request) (string, bool) {
+	return func(ctx context.Context, req reconcile.Request) fairqueue.Place {
 		mg := empty.DeepCopyObject().(resource.Object)
 		if cache.Get(ctx, req.NamespacedName, mg, client.UnsafeDisableDeepCopy) != nil {
-			return "", true // It is gone, so its pass reaches no server.
+			return fairqueue.Place{Urgent: true} // It is gone, so its pass reaches no server.
 		}
 		ready, synced := mg.(resource.Conditioned).GetCondition(xpv2.TypeReady), mg.(resource.Conditioned).GetCondition(xpv2.TypeSynced)
 		settled := ready.Status == corev1.ConditionTrue && ready.ObservedGeneration == mg.GetGeneration() && synced.Status != corev1.ConditionFalse
-		return login.SourceOf(mg), !settled || meta.WasDeleted(mg) || o.Drift.Drifted(mg.GetUID())
+		return fairqueue.Place{Lane: login.SourceOf(mg), Urgent: !settled || meta.WasDeleted(mg) || o.Drift.Drifted(mg.GetUID()), Due: connector.DueAt(mg)}
 	}
 }

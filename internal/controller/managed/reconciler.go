@@ -47,6 +47,18 @@ type reconciler struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	p := &pass{reconciler: r, waiter: r.queue.Begin(req)}
+	began := time.Now()
+	result, err := p.run(ctx, req)
+	if p.stored == nil || err != nil || result.RequeueAfter == 0 && !result.IsZero() {
+		return result, err // It is gone, or is retried soon.
+	}
+	done := p.reported && p.report.Err == nil && p.report.Ready != nil && p.report.Running == "" && !p.report.ReadOnly
+	return reconcile.Result{RequeueAfter: untilDue(result.RequeueAfter, connector.DueAt(p.stored), began, time.Now(), done)}, nil
+}
+
+// run does the pass, and says when the next one is if no deadline comes first.
+func (p *pass) run(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r := p.reconciler
 	result, err := r.inner(p).Reconcile(ctx, req)
 	if p.stored != nil && (meta.IsPaused(p.stored) || r.vanished(ctx, p.stored)) {
 		r.connector.Drift.Forget(p.stored.GetUID())

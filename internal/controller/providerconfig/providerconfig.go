@@ -25,6 +25,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/kube/fairqueue"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
@@ -68,7 +69,9 @@ func setup(mgr ctrl.Manager, o managed.Options, gvk schema.GroupVersionKind) err
 		Watches(r.empty, announcer(o.Waiters)).
 		Watches(resource.MustCreateObject(kinds.Usage, mgr.GetScheme()).(client.Object), batched(&resource.EnqueueRequestForProviderConfig{Kind: gvk.Kind}, r.countDelay)).
 		WatchesRawSource(wakeups)
-	ownLane := func(_ context.Context, req reconcile.Request) (string, bool) { return req.String(), false }
+	ownLane := func(_ context.Context, req reconcile.Request) fairqueue.Place {
+		return fairqueue.Place{Lane: req.String()}
+	}
 	return o.Lanes.Complete(b, name, ownLane, errors.WithSilentRequeueOnConflict(r))
 }
 

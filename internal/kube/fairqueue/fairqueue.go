@@ -36,8 +36,17 @@ type Options struct {
 	Backlog *Backlog
 }
 
-// A Sorter picks a request's lane. Urgent requests go before the lane's others.
-type Sorter func(context.Context, reconcile.Request) (lane string, urgent bool)
+// A Place is where a request waits.
+type Place struct {
+	Lane string
+	// Urgent requests go before the lane's others.
+	Urgent bool
+	// Due, unless it is zero, is when the request stops waiting for the others, and for the rate limit.
+	Due time.Time
+}
+
+// A Sorter picks a request's place.
+type Sorter func(context.Context, reconcile.Request) Place
 
 // Complete builds the controller. Its one worker only hands requests to the lanes.
 func (o Options) Complete(b *builder.Builder, name string, sort Sorter, r reconcile.Reconciler) error {
@@ -73,22 +82,27 @@ func newDispatcher(o Options, name string, sort Sorter, r reconcile.Reconciler) 
 }
 
 type lane struct {
-	workers, turn   int
-	urgent, routine []*job
+	workers, turn        int
+	due, urgent, routine []*job
 }
 
 // A job is a request that waits or runs. There is at most one for each object.
 type job struct {
-	request         reconcile.Request
-	lane            string
-	urgent, started bool
+	request              reconcile.Request
+	lane                 string
+	due, urgent, started bool
 	// again is set if the request came again while it ran.
 	again bool
 }
 
 func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	j := &job{request: req}
-	j.lane, j.urgent = d.sort(ctx, req)
+	place := d.sort(ctx, req)
+	j := &job{request: req, lane: place.Lane, urgent: place.Urgent}
+	if wait := time.Until(place.Due); wait > 0 {
+		d.queue.AddAfter(req, wait) // It may still be waiting then.
+	} else if !place.Due.IsZero() {
+		j.due, j.urgent = true, true
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch was := d.jobs[req]; {
@@ -97,7 +111,7 @@ func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case was.started:
 		was.again = true
 		return reconcile.Result{}, nil
-	case was.lane == j.lane && (was.urgent || !j.urgent):
+	case was.lane == j.lane && (was.urgent || !j.urgent) && (was.due || !j.due):
 		return reconcile.Result{}, nil
 	default:
 		d.Backlog.add(was, -1)
@@ -109,12 +123,16 @@ func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		l = &lane{}
 		d.lanes[j.lane] = l
 	}
-	if j.urgent {
+	switch {
+	case j.due:
+		l.due = append(l.due, j)
+	case j.urgent:
 		l.urgent = append(l.urgent, j)
-	} else {
+	default:
 		l.routine = append(l.routine, j)
 	}
-	if l.workers < d.Width {
+	// The usual workers may all be held up, so what is due can have as many again.
+	if l.workers < d.Width || j.due && l.workers < 2*d.Width {
 		l.workers++
 		go d.work(ctx, j.lane, l)
 	}
@@ -123,7 +141,7 @@ func (d *dispatcher) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // work runs a lane's jobs until there is none, or the controller stops.
 func (d *dispatcher) work(ctx context.Context, name string, l *lane) {
-	for j := d.next(name, l); j != nil && d.Rate.Wait(ctx) == nil; j = d.next(name, l) {
+	for j := d.next(name, l); j != nil && ctx.Err() == nil && (j.due || d.Rate.Wait(ctx) == nil); j = d.next(name, l) {
 		after := d.run(ctx, j.request)
 		d.mu.Lock()
 		delete(d.jobs, j.request)
@@ -144,7 +162,10 @@ func (d *dispatcher) next(name string, l *lane) *job {
 	if l.turn++; l.turn%routineTurn == 0 {
 		slices.Reverse(lines)
 	}
-	for _, line := range lines {
+	if l.workers > d.Width {
+		lines = nil
+	}
+	for _, line := range append([]*[]*job{&l.due}, lines...) {
 		for len(*line) > 0 {
 			j := (*line)[0]
 			*line = (*line)[1:]

@@ -22,12 +22,13 @@ type bench struct {
 	*dispatcher
 	mu      sync.Mutex
 	started []string
+	due     map[string]time.Time
 }
 
 func newBench(t *testing.T, width int, pass func(name string, run int) (reconcile.Result, error)) *bench {
 	b := &bench{}
-	sort := func(_ context.Context, req reconcile.Request) (string, bool) {
-		return req.Namespace, strings.HasSuffix(req.Name, "!")
+	sort := func(_ context.Context, req reconcile.Request) Place {
+		return Place{Lane: req.Namespace, Urgent: strings.HasSuffix(req.Name, "!"), Due: b.due[req.Name]}
 	}
 	b.dispatcher = newDispatcher(Options{Width: width, Rate: rate.NewLimiter(rate.Inf, 1), Metrics: NewMetrics(), Backlog: &Backlog{}}, "test", sort,
 		reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -98,13 +99,25 @@ func TestTheBacklogIsWhatWaitsUrgentlyInOneLane(t *testing.T) {
 		if got := b.Backlog.Span("l"); got != 2*perPass {
 			t.Errorf("the span is %s, want that of two passes", got)
 		}
-		b.sort = func(context.Context, reconcile.Request) (string, bool) { return "other", true }
+		b.sort = func(context.Context, reconcile.Request) Place { return Place{Lane: "other", Urgent: true} }
 		if b.add("l/b!"); b.Backlog.Span("l") != perPass || b.Backlog.Span("other") != 2*perPass {
 			t.Errorf("after a move to another lane, %v wait", b.Backlog.waiting)
 		}
 		if time.Sleep(time.Hour); b.Backlog.Span("l")+b.Backlog.Span("other") != 0 || len(b.Backlog.waiting) > 0 {
 			t.Errorf("%v is left", b.Backlog.waiting)
 		}
+	})
+}
+
+func TestARequestThatFallsDueWaitsForNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, 1, nil)
+		b.due = map[string]time.Time{"soon!": time.Now().Add(90 * time.Second), "late": time.Now().Add(-time.Hour)}
+		b.add("l/a!", "l/b!", "l/c!", "l/soon!", "l/late")
+		b.want(t, 0, "l/a!", "l/late")
+		b.want(t, 89*time.Second, "l/a!", "l/late", "l/b!")
+		b.want(t, time.Second, "l/a!", "l/late", "l/b!", "l/soon!")
+		b.want(t, time.Hour, "l/a!", "l/late", "l/b!", "l/soon!", "l/c!")
 	})
 }
 

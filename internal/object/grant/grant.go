@@ -20,6 +20,7 @@ import (
 // A Grant is postgresql_grant.
 type Grant struct {
 	privileges.Access
+	object.Ending
 	Objects []string `json:"objects" sql:"-"`
 	Columns []string `json:"columns" sql:"-"`
 	Except  []string `json:"except,omitempty" sql:"-"`

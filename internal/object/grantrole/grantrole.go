@@ -9,12 +9,14 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/sessions"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
 )
 
 // A GrantRole is postgresql_grant_role.
 type GrantRole struct {
+	object.Ending
 	Role            string `json:"role" sql:"-"`
 	GrantRole       string `json:"grant_role" sql:"-"`
 	WithAdminOption *bool  `json:"with_admin_option,omitempty" sql:"-"`
@@ -36,6 +38,8 @@ type Facts struct {
 	Inherits bool `sql:"rolinherit"`
 	// Listed, read only for a deletion, is set if the member's own Role resource lists the membership.
 	Listed bool
+	// Sessions are read only for the removal of a membership that has an end.
+	Sessions sessions.Open
 }
 
 type (
@@ -100,7 +104,7 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	}
 	rows := grantsOf(want, *got)
 	if got.Exists = len(rows.counted) > 0; !got.Exists {
-		return nil
+		return readSessions(ctx, s, want, got)
 	}
 	held := rows.counted.Together()
 	g.WithAdminOption = new(held.Admin || on(spec.WithAdminOption) && len(rows.creators) > 0)
@@ -116,10 +120,13 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if held.Inherit == got.Facts.Inherits && held.Set {
 		got.Usual = []string{"inherit", "set"}
 	}
-	if want.Deleting {
-		got.Facts.Listed, err = want.Declared(ctx, object.ListedMemberships.Whole(spec.Role, spec.GrantRole)[0])
+	if !want.Deleting {
+		return nil
 	}
-	return err
+	if got.Facts.Listed, err = want.Declared(ctx, object.ListedMemberships.Whole(spec.Role, spec.GrantRole)[0]); err != nil {
+		return err
+	}
+	return readSessions(ctx, s, want, got)
 }
 
 // newOption names a field that is set, and that needs PostgreSQL 16.

@@ -87,18 +87,19 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	case got.Facts.Listed, got.Server.Service.Assigned(want.Object.GrantRole):
 		return object.Plan{}, nil
 	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted) && !got.Server.AdminIAM:
-		return object.DeleteByTerraform(want, got)
+		plan, err := object.DeleteByTerraform(want, got)
+		return endSessions(plan, want, got), err
 	default:
 		step := object.SQL(object.Delete, rows.counted.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)
 		if got.Server.AdminIAM {
 			step.Guard = want.Object.guard()
 		}
-		return object.Steps(step), nil
+		return endSessions(object.Steps(step), want, got), nil
 	}
 }
 
 func needs(want Want, got Got) postgres.Needs {
-	return append(got.Server.NeedsToAdminister(want.Object.GrantRole), grantsOf(want, got).counted.NeedsToRevoke(got.Server)...)
+	return slices.Concat(got.Server.NeedsToAdminister(want.Object.GrantRole), grantsOf(want, got).counted.NeedsToRevoke(got.Server), got.Facts.Sessions.Needs(got.Server))
 }
 
 func losses(g GrantRole, step object.Step) (all []object.Loss) {

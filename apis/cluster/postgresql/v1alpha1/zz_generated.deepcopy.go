@@ -2086,6 +2086,11 @@ func (in *GrantInitParameters) DeepCopyInto(out *GrantInitParameters) {
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithGrantOption != nil {
 		in, out := &in.WithGrantOption, &out.WithGrantOption
 		*out = new(bool)
@@ -2170,6 +2175,11 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 			}
 		}
 	}
+	if in.Expired != nil {
+		in, out := &in.Expired, &out.Expired
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -2214,6 +2224,11 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 	}
 	if in.Schema != nil {
 		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
 		*out = new(string)
 		**out = **in
 	}
@@ -2331,6 +2346,11 @@ func (in *GrantParameters) DeepCopyInto(out *GrantParameters) {
 		*out = new(v2.Selector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithGrantOption != nil {
 		in, out := &in.WithGrantOption, &out.WithGrantOption
 		*out = new(bool)
@@ -2418,6 +2438,11 @@ func (in *GrantRoleInitParameters) DeepCopyInto(out *GrantRoleInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithAdminOption != nil {
 		in, out := &in.WithAdminOption, &out.WithAdminOption
 		*out = new(bool)
@@ -2480,6 +2505,11 @@ func (in *GrantRoleObservation) DeepCopyInto(out *GrantRoleObservation) {
 		*out = new(int64)
 		**out = **in
 	}
+	if in.Expired != nil {
+		in, out := &in.Expired, &out.Expired
+		*out = new(bool)
+		**out = **in
+	}
 	if in.GrantRole != nil {
 		in, out := &in.GrantRole, &out.GrantRole
 		*out = new(string)
@@ -2508,6 +2538,11 @@ func (in *GrantRoleObservation) DeepCopyInto(out *GrantRoleObservation) {
 	if in.Set != nil {
 		in, out := &in.Set, &out.Set
 		*out = new(bool)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
 		**out = **in
 	}
 	if in.WithAdminOption != nil {
@@ -2568,6 +2603,11 @@ func (in *GrantRoleParameters) DeepCopyInto(out *GrantRoleParameters) {
 	if in.Set != nil {
 		in, out := &in.Set, &out.Set
 		*out = new(bool)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
 		**out = **in
 	}
 	if in.WithAdminOption != nil {

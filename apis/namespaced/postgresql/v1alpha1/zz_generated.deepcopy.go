@@ -2305,6 +2305,11 @@ func (in *GrantInitParameters) DeepCopyInto(out *GrantInitParameters) {
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithGrantOption != nil {
 		in, out := &in.WithGrantOption, &out.WithGrantOption
 		*out = new(bool)
@@ -2389,6 +2394,11 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 			}
 		}
 	}
+	if in.Expired != nil {
+		in, out := &in.Expired, &out.Expired
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -2433,6 +2443,11 @@ func (in *GrantObservation) DeepCopyInto(out *GrantObservation) {
 	}
 	if in.Schema != nil {
 		in, out := &in.Schema, &out.Schema
+		*out = new(string)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
 		*out = new(string)
 		**out = **in
 	}
@@ -2550,6 +2565,11 @@ func (in *GrantParameters) DeepCopyInto(out *GrantParameters) {
 		*out = new(v2.NamespacedSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithGrantOption != nil {
 		in, out := &in.WithGrantOption, &out.WithGrantOption
 		*out = new(bool)
@@ -2637,6 +2657,11 @@ func (in *GrantRoleInitParameters) DeepCopyInto(out *GrantRoleInitParameters) {
 		*out = new(bool)
 		**out = **in
 	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
+		**out = **in
+	}
 	if in.WithAdminOption != nil {
 		in, out := &in.WithAdminOption, &out.WithAdminOption
 		*out = new(bool)
@@ -2699,6 +2724,11 @@ func (in *GrantRoleObservation) DeepCopyInto(out *GrantRoleObservation) {
 		*out = new(int64)
 		**out = **in
 	}
+	if in.Expired != nil {
+		in, out := &in.Expired, &out.Expired
+		*out = new(bool)
+		**out = **in
+	}
 	if in.GrantRole != nil {
 		in, out := &in.GrantRole, &out.GrantRole
 		*out = new(string)
@@ -2727,6 +2757,11 @@ func (in *GrantRoleObservation) DeepCopyInto(out *GrantRoleObservation) {
 	if in.Set != nil {
 		in, out := &in.Set, &out.Set
 		*out = new(bool)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
 		**out = **in
 	}
 	if in.WithAdminOption != nil {
@@ -2787,6 +2822,11 @@ func (in *GrantRoleParameters) DeepCopyInto(out *GrantRoleParameters) {
 	if in.Set != nil {
 		in, out := &in.Set, &out.Set
 		*out = new(bool)
+		**out = **in
+	}
+	if in.Until != nil {
+		in, out := &in.Until, &out.Until
+		*out = new(string)
 		**out = **in
 	}
 	if in.WithAdminOption != nil {

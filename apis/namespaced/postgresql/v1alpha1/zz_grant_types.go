@@ -72,6 +72,9 @@ type GrantInitParameters struct {
 	// +kubebuilder:validation:Optional
 	SchemaSelector *v2.NamespacedSelector `json:"schemaSelector,omitempty" tf:"-"`
 
+	// When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
+
 	// Whether the role may pass the privileges on. Defaults to false.
 	WithGrantOption *bool `json:"withGrantOption,omitempty" tf:"with_grant_option,omitempty"`
 }
@@ -92,6 +95,9 @@ type GrantObservation struct {
 	// Tables, sequences, routines or types of the schema on which the role is to hold nothing, as names or as patterns with * and ?. A table's partitions go with it.
 	// +upjet:crd:field:TFTag=except
 	Except []*string `json:"except,omitempty" tf:"except"`
+
+	// Whether until has passed, and the access has been taken back.
+	Expired *bool `json:"expired,omitempty" tf:"expired,omitempty"`
 
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
@@ -116,6 +122,9 @@ type GrantObservation struct {
 
 	// Schema that holds the objects or, for objectType schema, the schema itself.
 	Schema *string `json:"schema,omitempty" tf:"schema,omitempty"`
+
+	// When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
 
 	// Whether the role may pass the privileges on. Defaults to false.
 	WithGrantOption *bool `json:"withGrantOption,omitempty" tf:"with_grant_option,omitempty"`
@@ -191,6 +200,10 @@ type GrantParameters struct {
 	// Selector for a Schema to populate schema.
 	// +kubebuilder:validation:Optional
 	SchemaSelector *v2.NamespacedSelector `json:"schemaSelector,omitempty" tf:"-"`
+
+	// When the access ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	// +kubebuilder:validation:Optional
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
 
 	// Whether the role may pass the privileges on. Defaults to false.
 	// +kubebuilder:validation:Optional

@@ -43,6 +43,9 @@ type GrantRoleInitParameters struct {
 	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
 	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
 
+	// When the membership ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
+
 	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	WithAdminOption *bool `json:"withAdminOption,omitempty" tf:"with_admin_option,omitempty"`
 }
@@ -54,6 +57,9 @@ type GrantRoleObservation struct {
 
 	// The last metadata.generation that the server was found to match.
 	AppliedGeneration *int64 `json:"appliedGeneration,omitempty" tf:"applied_generation,omitempty"`
+
+	// Whether until has passed, and the access has been taken back.
+	Expired *bool `json:"expired,omitempty" tf:"expired,omitempty"`
 
 	// Role that it becomes a member of.
 	GrantRole *string `json:"grantRole,omitempty" tf:"grant_role,omitempty"`
@@ -71,6 +77,9 @@ type GrantRoleObservation struct {
 
 	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
 	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
+
+	// When the membership ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
 
 	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	WithAdminOption *bool `json:"withAdminOption,omitempty" tf:"with_admin_option,omitempty"`
@@ -113,6 +122,10 @@ type GrantRoleParameters struct {
 	// Whether the member may SET ROLE to the role. It needs PostgreSQL 16. If left out, it stays as it was last seen, and is true for a new membership.
 	// +kubebuilder:validation:Optional
 	Set *bool `json:"set,omitempty" tf:"set,omitempty"`
+
+	// When the membership ends, as an RFC 3339 time like 2030-01-31T18:00:00Z. Moving it forward or removing it gives the access again.
+	// +kubebuilder:validation:Optional
+	Until *string `json:"until,omitempty" tf:"until,omitempty"`
 
 	// Whether the member may grant the membership to others. If left out, the provider does not give that right, and leaves it alone where another role gave it.
 	// +kubebuilder:validation:Optional
