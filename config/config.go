@@ -7,6 +7,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/database"
+	"github.com/xpg-project/provider-postgresql/internal/object/databaseaccess"
 	"github.com/xpg-project/provider-postgresql/internal/object/defaultprivileges"
 	"github.com/xpg-project/provider-postgresql/internal/object/extension"
 	"github.com/xpg-project/provider-postgresql/internal/object/foreignserver"
@@ -32,6 +33,7 @@ var Kinds = []*kind.Kind{
 	object.Bind(Grant, grant.Definition),
 	object.Bind(GrantRole, grantrole.Definition),
 	object.Bind(DefaultPrivileges, defaultprivileges.Definition),
+	object.Bind(DatabaseAccess, databaseaccess.Definition),
 	object.Bind(Function, function.Definition),
 	object.Bind(Publication, publication.Definition),
 	object.Bind(Subscription, subscription.Definition),

@@ -38,7 +38,7 @@ func Kinds() []schema.GroupKind {
 	kinds := []schema.GroupKind{{Group: namespacedGroup, Kind: "ClusterProviderConfig"}, {Group: namespacedGroup, Kind: "Credential"}}
 	for _, kind := range []string{
 		"Database", "Role", "Schema", "Extension", "Grant", "GrantRole", "DefaultPrivileges", "Function", "Publication", "Subscription",
-		"ReplicationSlot", "PhysicalReplicationSlot", "ForeignServer", "UserMapping", "SecurityLabel", "RowSecurity", "ProviderConfig", "ProviderConfigUsage",
+		"ReplicationSlot", "PhysicalReplicationSlot", "ForeignServer", "UserMapping", "SecurityLabel", "RowSecurity", "DatabaseAccess", "ProviderConfig", "ProviderConfigUsage",
 	} {
 		kinds = append(kinds, schema.GroupKind{Group: namespacedGroup, Kind: kind}, schema.GroupKind{Group: clusterGroup, Kind: kind})
 	}

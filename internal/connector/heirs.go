@@ -9,7 +9,6 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,15 +35,13 @@ const (
 // heirs finds the resources that take over from one that gives up access, as when it is renamed in Git.
 // Access that is being given up conflicts with nothing, so they claim it first, and it then stays in place.
 type heirs struct {
-	rivals
-	kind *kind.Kind
-	of   types.UID
+	givers
 	// until ends all the waiting of one operation.
 	until func() time.Time
 }
 
 // heirs is nil for a kind that holds data.
-func (e *external) heirs(s rivals) converge.Heirs {
+func (e *external) heirs(others givers) converge.Heirs {
 	if !e.Kind.Access {
 		return nil
 	}
@@ -52,7 +49,7 @@ func (e *external) heirs(s rivals) converge.Heirs {
 	if e.task.Due || e.task.Expired() {
 		patience = duePatience
 	}
-	return heirs{rivals: s, kind: e.Kind, of: e.mg.GetUID(), until: sync.OnceValue(func() time.Time { return time.Now().Add(patience) })}
+	return heirs{givers: others, until: sync.OnceValue(func() time.Time { return time.Now().Add(patience) })}
 }
 
 // declared reports whether a resource that may keep access alive answers for a cover.
@@ -110,22 +107,22 @@ func (h heirs) Await(ctx context.Context, v, keep kind.Values) error {
 	}
 	limited, cancel := context.WithDeadline(ctx, h.until())
 	defer cancel()
-	here := map[string]bool{}
+	here := h.nearness(limited)
 	coming := func(other claimant) bool {
 		wish, known := wishOf(other.Managed.(Resource), other.kind)
 		// One that wants what this resource keeps will stay in conflict with it.
 		if other.GetUID() == h.of || known && (!object.Overlap(wish, covers) || object.Overlap(wish, kept) || other.current().unexpired().claim.overlaps(other.kind, covers)) {
 			return false
 		}
-		source := login.SourceOf(other.Managed)
-		if _, asked := here[source]; !asked {
-			here[source] = h.worksHere(limited, other)
-		}
-		return here[source]
+		return here(other)
 	}
 	err := wait.PollUntilContextCancel(limited, heirInterval, true, func(ctx context.Context) (bool, error) {
 		found, err := h.Claims.filed(ctx, keys, client.UnsafeDisableDeepCopy)
-		return !slices.ContainsFunc(found, coming), err
+		if err != nil || slices.ContainsFunc(found, coming) {
+			return false, err
+		}
+		arriving, err := h.arriving(ctx, kind.Text(v, "database"), here)
+		return !arriving, err
 	})
 	if limited.Err() != nil {
 		return ctx.Err()
@@ -168,14 +165,13 @@ func wishKeys(mg Resource, k *kind.Kind) (keys []string) {
 
 // wishOf is what a resource's spec covers. That is not known before its first pass has resolved its references.
 func wishOf(mg Resource, k *kind.Kind) (_ []object.Cover, known bool) {
-	forProvider, initProvider, err := blocks(mg)
+	forProvider, _, _ := blocks(mg) // An unreadable spec is not valid either.
 	unresolved := func(f kind.Field) bool { return f.Ref != nil && forProvider[f.Name] == nil }
 	if mg.GetCondition(xpv2.TypeSynced).Reason == "" && slices.ContainsFunc(k.Fields, unresolved) {
 		return nil, false
 	}
-	spec, invalid := converge.NewSpec(k, forProvider, initProvider, "", false)
-	if err != nil || invalid != nil {
-		return nil, true
+	if spec, valid := specOf(mg, k); valid {
+		return object.Of(k).Covers(spec), true
 	}
-	return object.Of(k).Covers(spec.Want), true
+	return nil, true
 }

@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,7 +57,7 @@ func indexKeys(mg Resource, k *kind.Kind) (keys []string) {
 	for _, c := range ClaimOf(mg, k).covers(k) {
 		keys = append(keys, c.FiledUnder()...)
 	}
-	return names.Set(append(keys, wishKeys(mg, k)...))
+	return names.Set(slices.Concat(keys, wishKeys(mg, k), GiverKeys(mg, k)))
 }
 
 // A claimant is a resource whose claim has a key in common with some covers.

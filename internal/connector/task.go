@@ -58,20 +58,24 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	e.report.UsesConfig, e.report.DriftInterval = true, e.config.Interval
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
 		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.config.Interval > 0}
-		others := e.rivals(w)
 		e.task.Clock = e.claim.on(at).clock(time.Now())
-		e.task.Claimed, e.task.Declared, e.task.Heirs = others.claimed, others.declared, e.heirs(others)
+		e.introduce(&e.task, w)
 		e.task.WasBlocked = e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)
 		return fn(s)
 	})
 	return err
 }
 
+// introduce lets a task ask about other resources.
+func (e *external) introduce(t *converge.Task, w requeue.Waiter) {
+	others := givers{rivals: e.rivals(w), kind: e.Kind, of: e.mg.GetUID()}
+	t.Claimed, t.Declared, t.Givers, t.Heirs = others.claimed, others.declared, others.in, e.heirs(others)
+}
+
 // detachedTask is a copy of the task for an operation, which may outlive the pass.
 func (e *external) detachedTask() converge.Task {
 	t, log := e.task, e.Log.WithValues("resource", e.claim.Holder)
-	others := e.rivals(requeue.Waiter{})
-	t.Claimed, t.Declared, t.Heirs = others.claimed, others.declared, e.heirs(others)
+	e.introduce(&t, requeue.Waiter{})
 	t.Before = func(s object.Step) {
 		log.Debug("Running a step", "action", s.Action, "terraform", s.Terraform != nil, "fields", s.Changes.Fields(), "loses", s.Loses)
 	}

@@ -13,6 +13,8 @@ import (
 // are nil where the server does not show them, as for a password.
 type Change struct {
 	Field string
+	// Of names the roles whose value it is, if the object concerns several.
+	Of string
 	// On names the object, if the field applies to several. OID tells it from a later one of that name.
 	On       string
 	OID      uint32

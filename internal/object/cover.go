@@ -22,6 +22,7 @@ const (
 	Functions         Class = "function"           // database, schema, name
 	Privileges        Class = "privileges"         // database, schema, grantee
 	DefaultPrivileges Class = "default privileges" // database, schema, grantee, owner, object type
+	Boundaries        Class = "boundary"           // database; a DatabaseAccess's, with its schemas as Patterns
 	Publications      Class = "publication"        // database, name
 	Subscriptions     Class = "subscription"       // database, name
 	LogicalSlots      Class = "logical slot"       // name
@@ -40,6 +41,8 @@ type Cover struct {
 	Parts [][]string
 	// Names is the one of those lists that tells most covers of a path apart.
 	Names []string
+	// Patterns narrow it down as Parts do.
+	Patterns names.Patterns
 }
 
 // Whole covers all that lies at a path.
@@ -59,7 +62,7 @@ func (c Cover) sharesParts(other Cover) bool {
 			return false
 		}
 	}
-	return true
+	return len(c.Patterns) == 0 || len(other.Patterns) == 0 || c.Patterns.Overlap(other.Patterns)
 }
 
 func anyPair(a, b []Cover, match func(x, y Cover) bool) bool {

@@ -33,6 +33,9 @@ type Definition[T Object, F any] struct {
 	// Covers lists what a resource with this spec answers for. Classes are all that it can list.
 	Covers  func(T) []Cover
 	Classes []Class
+	// Gifts says which privileges a spec declares at some time. Beside are the classes whose resources may declare the same.
+	Gifts  func(context.Context, *postgres.Session, T, time.Time) ([]Gift, error)
+	Beside []Class
 	// Where defaults to InDatabase of the database field.
 	Where func(T) Place
 	// System reports whether the object must never be changed. The session may be nil.
@@ -98,6 +101,8 @@ type Given struct {
 	Claimed func(context.Context, Cover) (bool, error)
 	// Declared is Claimed for access that would otherwise be taken back. It believes fewer resources.
 	Declared func(context.Context, Cover) (bool, error)
+	// Givers, if set, returns the other resources that may declare the same privileges in a database. See GiftsOfOthers.
+	Givers func(ctx context.Context, database string) ([]Giver, error)
 	// Coming is set only in a preview. It reports whether another resource is about to make an object that the server lacks.
 	Coming func(kindName, name string) bool
 }

@@ -47,7 +47,13 @@ type Result struct {
 // Run executes a plan's steps in order, until one fails. If they are independent, it goes on after a refusal.
 func (r Runner) Run(ctx context.Context, plan Plan) (result Result) {
 	var waits int
+	// missed says whether a step that Loses, or one that does not, has not been made.
+	missed := map[bool]bool{}
 	for i, step := range plan.Steps {
+		if step.Waits && missed[!step.Loses] {
+			missed[step.Loses] = true
+			continue
+		}
 		if r.Before != nil {
 			r.Before(step)
 		}
@@ -59,6 +65,7 @@ func (r Runner) Run(ctx context.Context, plan Plan) (result Result) {
 			result.Done = append(result.Done, step)
 			continue
 		}
+		missed[step.Loses] = true
 		result.fail(&plan.Steps[i], err)
 		if refused && len(step.AtLeast) > 0 {
 			// The whole step's error is the one that matters.

@@ -75,6 +75,9 @@ type Step struct {
 	Changes Changes
 	// Loses is set if someone has less access afterwards. A delete and a change of owner need not say so.
 	Loses bool
+	// Waits matters in an Independent plan. A step that Loses then runs only if all earlier
+	// ones that give have worked, and one that gives only if all that take have.
+	Waits bool
 	// Losses say who loses what, where that can be told. Those of the Definition are added.
 	Losses []Loss
 

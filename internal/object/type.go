@@ -22,6 +22,9 @@ type Type interface {
 	// Classes and Covers say what a claim on the object answers for.
 	Classes() []Class
 	Covers(kind.Values) []Cover
+	// Beside and Gifts are as in Definition. A spec that has expired has no gifts.
+	Beside() []Class
+	Gifts(context.Context, *postgres.Session, kind.Values, time.Time) ([]Gift, error)
 	// Watched reports whether a scan can see the object change.
 	Watched() bool
 	// Read looks at the object. The session must be in the database of its Place.
@@ -104,6 +107,15 @@ func (b *bound[T, F]) Zero() Object      { return *new(T) }
 func (b *bound[T, F]) Watched() bool     { return b.def.Watch != nil }
 func (b *bound[T, F]) GivesAccess() bool { return b.def.Losses != nil }
 func (b *bound[T, F]) Classes() []Class  { return b.def.Classes }
+
+func (b *bound[T, F]) Beside() []Class { return b.def.Beside }
+
+func (b *bound[T, F]) Gifts(ctx context.Context, s *postgres.Session, v kind.Values, now time.Time) ([]Gift, error) {
+	if b.kind.Over(v, now) {
+		return nil, nil
+	}
+	return b.def.Gifts(ctx, s, b.typed(v), now)
+}
 
 func (b *bound[T, F]) ID(v kind.Values) string { return b.typed(v).ID() }
 

@@ -19,7 +19,7 @@ func (c Change) Bounded() Change {
 	c.Joins = few(c.Joins)
 	c.Fields = first(c.Fields, func(more string) Field { return Field{Name: more} })
 	for i, f := range c.Fields {
-		c.Fields[i] = Field{Name: f.Name, On: few(f.On), From: short(f.From), To: short(f.To)}
+		c.Fields[i] = Field{Name: f.Name, Of: Cut(f.Of, mostBytes), On: few(f.On), From: short(f.From), To: short(f.To)}
 	}
 	c.Losses = first(c.Losses, func(more string) Loss { return Loss{What: more} })
 	for i, l := range c.Losses {

@@ -29,6 +29,8 @@ type Change struct {
 type Field struct {
 	// Name is as in a manifest. An entry of a map has its key after a dot.
 	Name string `json:"name"`
+	// Of names the roles whose value it is, if the resource concerns several.
+	Of string `json:"of,omitempty"`
 	// On lists the objects, if the field applies to several.
 	On []string `json:"on,omitempty"`
 	// From and To are nil for nothing. Both are where the value is secret, or the server does not show it.
@@ -112,12 +114,13 @@ func step(k *kind.Kind, s object.Step) Step {
 
 // net joins the changes that several steps make to one field of one object.
 func net(changes object.Changes) (all object.Changes) {
-	at := map[[2]string]int{}
+	at := map[[3]string]int{}
 	for _, c := range changes {
-		i, again := at[[2]string{c.Field, c.On}]
+		key := [3]string{c.Field, c.Of, c.On}
+		i, again := at[key]
 		switch {
 		case !again:
-			at[[2]string{c.Field, c.On}], all = len(all), append(all, c)
+			at[key], all = len(all), append(all, c)
 		case c.On == "": // A later step may only finish what a create began.
 		case c.Field == "privileges":
 			// Each step gives or takes its share, and describes that from the same start.
@@ -132,7 +135,7 @@ func net(changes object.Changes) (all object.Changes) {
 
 // fields has one item for all the objects that change alike.
 func fields(k *kind.Kind, changes object.Changes) (all []Field) {
-	type key struct{ name, from, to string }
+	type key struct{ name, of, from, to string }
 	at := map[key]int{}
 	for _, c := range net(changes) {
 		if f, _ := k.Field(c.Field); f.Has(kind.OnDelete | kind.Status) {
@@ -141,7 +144,8 @@ func fields(k *kind.Kind, changes object.Changes) (all []Field) {
 			c.From, c.To = nil, nil
 		}
 		for _, f := range entries(k, c) {
-			alike := key{f.Name, string(f.From), string(f.To)}
+			f.Of = c.Of
+			alike := key{f.Name, f.Of, string(f.From), string(f.To)}
 			i, ok := at[alike]
 			if !ok {
 				i, at[alike], all = len(all), len(all), append(all, f)

@@ -19,6 +19,9 @@ func (l Loss) String() string { return l.Role + " loses " + l.What + on(l.On) }
 
 // String reads "connectionLimit: 5 -> 20".
 func (f Field) String() string {
+	if f.Of != "" {
+		f.Name += " of " + f.Of
+	}
 	if f.From == nil && f.To == nil {
 		return f.Name + " changes" + on(f.On)
 	}

@@ -66,3 +66,11 @@ func (f *finding) scan(row pgx.Row) error {
 	}
 	return err
 }
+
+// ForeignRoles returns those of the roles that a confined tenant did not create.
+func (t Tenant) ForeignRoles(ctx context.Context, s *postgres.Session, roles []string) ([]string, error) {
+	if !t.Confined {
+		return nil, nil
+	}
+	return s.Strings(ctx, `SELECT rolname FROM pg_roles r WHERE rolname = ANY ($1) AND `+roleMark+` IS DISTINCT FROM $2`, roles, t.Namespace)
+}

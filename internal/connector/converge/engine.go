@@ -54,6 +54,7 @@ type Task struct {
 	Secret            []byte
 	Applied           object.Applied
 	Claimed, Declared func(context.Context, object.Cover) (bool, error)
+	Givers            func(context.Context, string) ([]object.Giver, error)
 
 	// Created is set if the object is the resource's own making. Fields that the
 	// spec leaves out then take their defaults. Otherwise they stay as they are.
@@ -90,7 +91,7 @@ type Heirs interface {
 func (t Task) given() object.Given {
 	return object.Given{
 		Clock: t.Clock, Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
-		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
+		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Givers: t.Givers, Coming: t.Coming,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	database "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/database"
+	databaseaccess "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/databaseaccess"
 	defaultprivileges "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/defaultprivileges"
 	extension "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/extension"
 	foreignserver "github.com/xpg-project/provider-postgresql/internal/controller/cluster/postgresql/foreignserver"
@@ -28,6 +29,7 @@ import (
 func Setup(mgr ctrl.Manager, o managed.Options) error {
 	for _, setup := range []func(ctrl.Manager, managed.Options) error{
 		database.Setup,
+		databaseaccess.Setup,
 		defaultprivileges.Setup,
 		extension.Setup,
 		foreignserver.Setup,

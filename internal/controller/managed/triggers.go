@@ -40,7 +40,7 @@ func needsPass() predicate.Predicate {
 }
 
 // announcer requeues the resources that wait for one of this kind: either for its object to
-// exist, or for it to give up its claim.
+// exist, for it to give up its claim, or for it to declare other privileges.
 func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	appeared := func(o client.Object) {
@@ -52,10 +52,17 @@ func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventH
 			shared.Waiters.Fire(connector.ClaimKey(key), "")
 		}
 	}
+	redeclared := func(versions ...client.Object) {
+		for _, o := range versions {
+			for _, key := range connector.GiverKeys(o.(connector.Resource), k) {
+				shared.Waiters.Fire(connector.ClaimKey(key), "")
+			}
+		}
+	}
 	id := func(o client.Object) string { return o.(connector.Resource).GetID() }
 	return handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) {
-			if id(e.Object) != "" {
+			if redeclared(e.Object); id(e.Object) != "" {
 				appeared(e.Object)
 			}
 		},
@@ -67,6 +74,9 @@ func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventH
 			if was.GetAnnotations()[connector.AnnotationClaim] != now.GetAnnotations()[connector.AnnotationClaim] || meta.WasDeleted(was) != meta.WasDeleted(now) {
 				released(was)
 			}
+			if was.GetGeneration() != now.GetGeneration() {
+				redeclared(was, now)
+			}
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
 			// Someone may have removed the finalizer by hand.
@@ -74,6 +84,7 @@ func announcer(shared Options, gk schema.GroupKind, k *kind.Kind) handler.EventH
 			shared.Drift.Forget(e.Object.GetUID())
 			shared.Metrics.forget(e.Object.GetUID())
 			released(e.Object)
+			redeclared(e.Object)
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	database "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/database"
+	databaseaccess "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/databaseaccess"
 	defaultprivileges "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/defaultprivileges"
 	extension "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/extension"
 	foreignserver "github.com/xpg-project/provider-postgresql/internal/controller/namespaced/postgresql/foreignserver"
@@ -28,6 +29,7 @@ import (
 func Setup(mgr ctrl.Manager, o managed.Options) error {
 	for _, setup := range []func(ctrl.Manager, managed.Options) error{
 		database.Setup,
+		databaseaccess.Setup,
 		defaultprivileges.Setup,
 		extension.Setup,
 		foreignserver.Setup,

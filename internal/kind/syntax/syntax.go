@@ -70,6 +70,21 @@ var Operations = []string{"insert", "update", "delete", "truncate"}
 // PolicyCommands are those that a policy of a RowSecurity can be for.
 var PolicyCommands = []string{All, "SELECT", "INSERT", "UPDATE", "DELETE"}
 
+// What a DatabaseAccess does about PUBLIC, and about privileges that nothing declares.
+const (
+	Unchanged = "Unchanged"
+	Closed    = "Closed"
+	Report    = "Report"
+	Revoke    = "Revoke"
+	Ignore    = "Ignore"
+)
+
+// The first of each is the default.
+var (
+	PublicModes     = []string{Unchanged, Closed}
+	UndeclaredModes = []string{Report, Revoke, Ignore}
+)
+
 // The locale providers of a Database.
 const (
 	Libc    = "libc"

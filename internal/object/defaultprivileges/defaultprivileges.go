@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -33,20 +34,29 @@ func (d DefaultPrivileges) ID() string {
 type (
 	// Want is what a plan should reach.
 	Want = object.Want[DefaultPrivileges]
-	// Got is what it starts from. The facts are what the role gets now.
-	Got = object.Got[DefaultPrivileges, acl.Holding]
+	// Got is what it starts from.
+	Got = object.Got[DefaultPrivileges, Facts]
 )
+
+// Facts are what the role gets now, apart from what must stay for a DatabaseAccess.
+type Facts struct {
+	acl.Holding
+	// Shared is set if anything must.
+	Shared bool
+}
 
 var watched = drift.Query(`defaclobjtype, `+acl.Entries("defaclacl", "a"), `JOIN pg_roles o ON rolname = b JOIN pg_default_acl ON defaclrole = o.oid
 	LEFT JOIN pg_namespace n ON n.oid = defaclnamespace WHERE coalesce(nspname, '') = c`)
 
 // Definition is that of the kind DefaultPrivileges.
-var Definition = object.Definition[DefaultPrivileges, acl.Holding]{
+var Definition = object.Definition[DefaultPrivileges, Facts]{
 	Normalize: normalize,
 	Classes:   []object.Class{object.DefaultPrivileges},
 	Covers: func(d DefaultPrivileges) []object.Cover {
 		return object.DefaultPrivileges.Whole(d.Database, d.Schema, d.Role, d.Owner, d.ObjectType)
 	},
+	Gifts:   gifts,
+	Beside:  []object.Class{object.Boundaries},
 	Touches: DefaultPrivileges.Touches,
 	Read:    Read,
 	Watch: func(_ postgres.Info, d DefaultPrivileges) drift.Probe {
@@ -110,10 +120,40 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) error {
 		d.Role, d.Owner, d.Schema, codes[d.ObjectType][0], codes[d.ObjectType][1]).Scan(&got.Facts.Held, &got.Facts.Grantable)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
+	} else if err == nil {
+		err = leaveShared(ctx, s, want, &got.Facts)
 	}
 	got.Exists = len(got.Facts.Held) > 0 || len(d.Privileges) == 0
 	if !d.change(*got).None() {
-		got.Differs(got.Object.Show(got.Server, got.Facts))
+		got.Differs(got.Object.Show(got.Server, got.Facts.Holding))
 	}
+	return err
+}
+
+func (d DefaultPrivileges) securable() object.Securable {
+	return object.Securable{Type: d.ObjectType, Schema: d.Schema, Creator: d.Owner}
+}
+
+func gifts(_ context.Context, s *postgres.Session, d DefaultPrivileges, _ time.Time) ([]object.Gift, error) {
+	return []object.Gift{{Role: d.Role, Grantable: d.WithGrantOption, On: func(o object.Securable) acl.Set {
+		if o != d.securable() {
+			return 0
+		}
+		return acl.SetOf(d.SpelledOut(s.Info)...)
+	}}}, nil
+}
+
+// leaveShared hides what the resource would take back, and a DatabaseAccess gives.
+func leaveShared(ctx context.Context, s *postgres.Session, want Want, facts *Facts) error {
+	d, surplus := want.Object, acl.SetOf(facts.Held...)
+	if !want.Deleting {
+		surplus &^= acl.SetOf(d.SpelledOut(s.Info)...)
+	}
+	if surplus == 0 {
+		return nil
+	}
+	_, claimed, err := want.GiftsOfOthers(ctx, s, d.Database)
+	shared, _ := claimed.To(d.Role, d.securable())
+	*facts = Facts{Holding: facts.Without(shared & surplus), Shared: shared&surplus != 0}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Plan has Terraform overwrite the privileges. It uses SQL for the owner's own,
-// which Terraform would revoke, for MAINTAIN, which it refuses, and in a database that it cannot reach.
+// which Terraform would revoke, for MAINTAIN, which it refuses, beside a DatabaseAccess, and in a database that it cannot reach.
 func Plan(want Want, got Got) (object.Plan, error) {
 	d := want.Object
 	if err := d.CheckVersion(got.Server); err != nil {
@@ -21,7 +21,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 	if got.Exists {
 		step.Action = object.Update
 	}
-	if !d.owning() && !d.Lists(syntax.Maintain) && syntax.Connectable.MatchString(d.Database) {
+	if !d.owning() && !got.Facts.Shared && !d.Lists(syntax.Maintain) && syntax.Connectable.MatchString(d.Database) {
 		step.SQL, step.Terraform = nil, object.TerraformCreate(d).Terraform
 	}
 	return object.Steps(step), nil
@@ -37,7 +37,7 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 		return object.Steps(d.step(object.Update, got, got.Facts.ToAtLeast(d.builtIn()))), nil
 	case len(got.Facts.Held) == 0:
 		return object.Plan{}, nil
-	case !syntax.Connectable.MatchString(d.Database):
+	case got.Facts.Shared, !syntax.Connectable.MatchString(d.Database):
 		return object.Steps(d.step(object.Delete, got, got.Facts.To(nil, false))), nil
 	}
 	return object.DeleteByTerraform(want, got)
@@ -56,7 +56,7 @@ func (d DefaultPrivileges) step(action object.Action, got Got, c acl.Change) obj
 		prefix += "IN SCHEMA " + postgres.Ident(d.Schema) + " "
 	}
 	return object.Step{
-		Action: action, Changes: privileges.Describe("", got.Facts, c), Loses: c.Loses(),
+		Action: action, Changes: privileges.Describe("", got.Facts.Holding, c), Loses: c.Loses(),
 		SQL: c.Statements(d.Target(prefix, "", strings.ToUpper(d.ObjectType)+"S")),
 	}
 }

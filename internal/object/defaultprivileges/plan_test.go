@@ -8,7 +8,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 )
 
-type cases = map[string]plantest.Case[DefaultPrivileges, acl.Holding]
+type cases = map[string]plantest.Case[DefaultPrivileges, Facts]
 
 func of(role, schema, objectType string, listed ...string) DefaultPrivileges {
 	return DefaultPrivileges{Owner: "o", Access: privileges.Access{Role: role, Database: "d", Schema: schema, ObjectType: objectType, Privileges: listed}}
@@ -21,7 +21,7 @@ const (
 
 var (
 	plain, own, closed = of("r", "", "table", "SELECT"), of("o", "", "table", "SELECT"), of("public", "", "function")
-	inserts            = acl.Holding{Held: []string{"INSERT"}}
+	inserts            = Facts{Holding: acl.Holding{Held: []string{"INSERT"}}}
 )
 
 func TestPlan(t *testing.T) {
@@ -43,6 +43,6 @@ func TestPlanDelete(t *testing.T) {
 		"AnOwnerLosesNothing": {Want: own, Got: &own, Facts: inserts},
 		"Revoke":              {Want: plain, Got: &plain, Facts: inserts, Plan: "delete:\nterraform destroy " + values},
 		"RestoreTheBuiltIn":   {Want: closed, Got: &closed, Plan: "update privileges:\n" + alter + `GRANT EXECUTE ON FUNCTIONS TO "public"`},
-		"AlreadyRestored":     {Want: closed, Got: &closed, Facts: acl.Holding{Held: []string{"EXECUTE"}}},
+		"AlreadyRestored":     {Want: closed, Got: &closed, Facts: Facts{Holding: acl.Holding{Held: []string{"EXECUTE"}}}},
 	})
 }

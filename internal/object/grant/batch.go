@@ -13,10 +13,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 )
 
-// batchSize bounds the objects of one transaction. Each takes a place in the
-// lock table, which the whole server shares, and has 64 for each connection.
-const batchSize = 50
-
 // An edit either gives or takes away, on one target.
 type edit struct {
 	Target
@@ -41,7 +37,7 @@ func lotOf(e edit, around Surroundings) lot {
 	if e.change.Loses() {
 		l.turn = 1
 	}
-	if around.Held[e.OID] != Nobody {
+	if around.Held[e.OID] != privileges.Nobody {
 		l.turn, l.held = 3-l.turn, e.OID
 	}
 	return l
@@ -57,10 +53,10 @@ func (g Grant) batches(edits []edit, got Got, action object.Action) (steps []obj
 	for _, l := range slices.SortedFunc(maps.Keys(lots), func(a, b lot) int {
 		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.held, b.held), cmp.Compare(a.owner, b.owner), cmp.Compare(a.grantor, b.grantor))
 	}) {
-		for batch := range slices.Chunk(lots[l], batchSize) {
+		for batch := range slices.Chunk(lots[l], privileges.BatchSize) {
 			step := describe(batch, action)
 			step.As, step.SQL = l.grantor, append(g.statements(batch), g.regrants(batch, around)...)
-			step.Lock = object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == Maintenance}
+			step.Lock = object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == privileges.Maintenance}
 			if l.grantor == "" && got.Server.IAM {
 				step.Borrow = []string{l.owner}
 			}
@@ -109,7 +105,7 @@ func (g Grant) regrants(batch []edit, around Surroundings) (sql []string) {
 	for _, e := range batch {
 		for _, c := range around.Columns[e.OID] {
 			if e.grantor == "" && (slices.Contains(e.change.Revoke, c.Privilege) || c.Grantable && slices.Contains(e.change.RevokeOption, c.Privilege)) {
-				to := acl.Target{Column: " (" + postgres.Ident(c.Column) + ")", On: e.On, Role: g.Role, WithGrantOption: c.Grantable}
+				to := acl.Target{Column: " (" + postgres.Ident(c.Column) + ")", On: e.On, Roles: []string{g.Role}, WithGrantOption: c.Grantable}
 				sql = append(sql, acl.Change{Grant: []string{c.Privilege}}.Statements(to)...)
 			}
 		}

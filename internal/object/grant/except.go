@@ -11,17 +11,16 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
-
-var wildcards = strings.NewReplacer(`\*`, ".*", `\?`, ".")
 
 // exceptPattern matches the names in except. One that is given with its schema must not be missed, as it would be granted.
 func (g Grant) exceptPattern() *regexp.Regexp {
-	var forms []string
+	var forms names.Patterns
 	for _, entry := range g.Except {
-		forms = append(forms, regexp.QuoteMeta(entry), regexp.QuoteMeta(strings.TrimPrefix(entry, g.Schema+".")))
+		forms = append(forms, entry, strings.TrimPrefix(entry, g.Schema+"."))
 	}
-	return regexp.MustCompile(`(?s)^(?:` + wildcards.Replace(strings.Join(slices.Compact(forms), "|")) + `)$`)
+	return forms.Regexp()
 }
 
 func (g Grant) checkExcept() error {

@@ -44,6 +44,8 @@ var Definition = object.Definition[Grant, Facts]{
 	Normalize: normalize,
 	Classes:   []object.Class{object.Privileges},
 	Covers:    covers,
+	Gifts:     gifts,
+	Beside:    []object.Class{object.Boundaries},
 	Where: func(g Grant) object.Place {
 		place := object.InDatabase(g.Database)
 		if g.on(syntax.OnDatabase) {

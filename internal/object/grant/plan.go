@@ -10,6 +10,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -69,13 +70,13 @@ func (g Grant) knownToTerraform() bool {
 // suitsTerraform reports whether one transaction that revokes all and grants again does just the edits, and does no harm.
 func (g Grant) suitsTerraform(found Facts, edits []edit) bool {
 	// It cannot lock a table, so a migration that met its transaction would fail.
-	if g.on(syntax.OnTable, syntax.OnColumn) || !g.knownToTerraform() || len(edits) == 0 || len(found.Targets) > batchSize {
+	if g.on(syntax.OnTable, syntax.OnColumn) || !g.knownToTerraform() || len(edits) == 0 || len(found.Targets) > privileges.BatchSize {
 		return false
 	}
 	unsafe := func(t Target) bool {
 		edited := slices.ContainsFunc(edits, func(e edit) bool { return e.OID == t.OID })
 		// Its REVOKE would strip the owner, fail on what the role has passed on, or miss a third role's grants.
-		return !edited || t.Fragile || t.Owner == g.Role || len(t.Grantable)+len(t.Others) > 0
+		return !edited || t.Fragile || t.Shared != 0 || t.Owner == g.Role || len(t.Grantable)+len(t.Others) > 0
 	}
 	// It pastes whatever follows a parenthesis into its statement.
 	pasted := func(entry string) bool { return strings.Contains(entry, "(") }
@@ -93,7 +94,7 @@ func (g Grant) plan(edits []edit, want Want, got Got, action object.Action) obje
 	for i, step := range steps {
 		// One that revokes may grant too, to give columns back.
 		if g.guarded(want) && slices.ContainsFunc(step.SQL, func(sql string) bool { return strings.HasPrefix(sql, "GRANT") }) {
-			steps[i].Guard = Confine{Tenant: want.Tenant, Role: g.Role}
+			steps[i].Guard = privileges.Confine{Tenant: want.Tenant, Roles: []string{g.Role}}
 		}
 	}
 	return object.Plan{Steps: steps, Rights: names.Set(rights), Independent: true}
@@ -121,7 +122,7 @@ func revocations(want Want, got Got) (edits []edit) {
 		return nil
 	}
 	for _, t := range got.Facts.Targets {
-		held := g.share(got.Server, t.Holding).Held
+		held := g.share(got.Server, t.Without(t.Shared)).Held
 		for _, successor := range got.Facts.Kept[t.Key()] {
 			held = names.Without(held, successor.share(got.Server, t.Holding).Held)
 		}

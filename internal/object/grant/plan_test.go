@@ -49,7 +49,7 @@ func TestPlan(t *testing.T) {
 	passing, sequences := all, of("sequence", "USAGE")
 	passing.WithGrantOption = true
 	busy, owners := several("migrated", "vacuumed INSERT SELECT", "free", "loses INSERT SELECT"), several("a", "b", "c")
-	busy.Held, owners.Targets[1].Owner = map[uint32]Holder{1: Migration, 2: Maintenance}, "p"
+	busy.Held, owners.Targets[1].Owner = map[uint32]privileges.Holder{1: privileges.Migration, 2: privileges.Maintenance}, "p"
 	plantest.Run(t, Plan, cases{
 		"Create": {Want: sequences, Facts: holding("", sequence), Plan: created + `terraform create database="d" object_type="sequence" privileges=["USAGE"] role="r" schema="s"`},
 		"NamedObjectsStartFromNothing": {Want: of("sequence", "USAGE", "t"), Got: &sequences, Facts: holding("SELECT", sequence), Plan: `needs o

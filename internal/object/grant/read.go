@@ -48,6 +48,9 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if facts.Survey, err = g.survey(ctx, s, needsWork); err != nil {
 		return err
 	}
+	if err := readShared(ctx, s, want, &facts.Survey); err != nil {
+		return err
+	}
 	if facts.Kept, err = readKept(ctx, s, want); err != nil {
 		return err
 	}
@@ -129,9 +132,13 @@ func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
 	return all
 }
 
-// effective adds to the role's holding what it should have, and has through PUBLIC.
+// effective adds to the role's holding what it should have, and has through PUBLIC. It leaves out what only a DatabaseAccess gives.
 func (g Grant) effective(server postgres.Info, t Target) acl.Holding {
-	if want := g.SpelledOut(server); len(t.Open) > 0 {
+	want := g.SpelledOut(server)
+	if t.Shared != 0 {
+		t.Holding = t.Without(t.Shared &^ acl.SetOf(want...))
+	}
+	if len(t.Open) > 0 {
 		t.Held = names.Set(slices.Concat(t.Held, names.Without(want, names.Without(want, t.Open))))
 	}
 	return t.Holding

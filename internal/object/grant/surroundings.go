@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/privileges"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 )
@@ -13,7 +14,7 @@ import (
 // Surroundings are what a change must take care of.
 type Surroundings struct {
 	// Held says who is working on a table now, by its OID.
-	Held map[uint32]Holder
+	Held map[uint32]privileges.Holder
 	// Columns are what other Grants have given the role on a table's columns.
 	// PostgreSQL revokes those along with the table's own privilege.
 	Columns map[uint32][]ColumnGrant
@@ -27,29 +28,12 @@ const strangers = `
 	WHERE nspname = $1 AND owner NOT IN (SELECT oid FROM pg_roles WHERE rolsuper OR rolname IN (current_user, 'pg_database_owner'))
 	AND owner NOT IN (SELECT roleid FROM pg_auth_members m WHERE pg_get_userbyid(member) = current_user AND to_jsonb(m)->>'set_option' IS DISTINCT FROM 'false')`
 
-// A Holder is what has a lock on a table that conflicts with ours.
-type Holder int
-
-// The holders.
-const (
-	Nobody Holder = iota
-	// Maintenance is a vacuum, an analysis or a concurrent index build. It can take hours, and changes no privileges.
-	Maintenance
-	Migration
-)
-
 // A ColumnGrant is one privilege on one column.
 type ColumnGrant struct {
 	OID                      uint32
 	Table, Column, Privilege string
 	Grantable                bool
 }
-
-const holders = `
-	SELECT relation, bool_and(mode = 'ShareUpdateExclusiveLock' AND pid IN (
-		SELECT pid FROM pg_stat_progress_vacuum UNION ALL SELECT pid FROM pg_stat_progress_analyze UNION ALL SELECT pid FROM pg_stat_progress_create_index)) IS TRUE
-	FROM pg_locks WHERE locktype = 'relation' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-	AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock') GROUP BY relation`
 
 const columnGrants = `
 	SELECT t.oid, relname::text, attname::text, privilege, privilege = ANY (grantable)
@@ -58,27 +42,10 @@ const columnGrants = `
 	` + acl.HoldingOf + `, unnest(held) privilege ORDER BY 1, 3, 4`
 
 func readSurroundings(ctx context.Context, s *postgres.Session, want Want, found Survey) (out Surroundings, err error) {
-	if out.Held, err = postgres.Once(s, "grant/holders", func() (map[uint32]Holder, error) { return readHolders(ctx, s) }); err == nil {
+	if out.Held, err = privileges.Holders(ctx, s); err == nil {
 		out.Columns, err = readColumns(ctx, s, want, found)
 	}
 	return out, err
-}
-
-func readHolders(ctx context.Context, s *postgres.Session) (map[uint32]Holder, error) {
-	rows, err := s.Query(ctx, holders)
-	if err != nil {
-		return nil, err
-	}
-	held := map[uint32]Holder{}
-	var oid uint32
-	var maintained bool
-	_, err = pgx.ForEachRow(rows, []any{&oid, &maintained}, func() error {
-		if held[oid] = Migration; maintained {
-			held[oid] = Maintenance
-		}
-		return nil
-	})
-	return held, err
 }
 
 func readColumns(ctx context.Context, s *postgres.Session, want Want, found Survey) (map[uint32][]ColumnGrant, error) {

@@ -30,6 +30,8 @@ type Target struct {
 	Open []string
 	// Excepted is set if the role is to hold nothing here.
 	Excepted bool `db:"-"`
+	// Shared is what a DatabaseAccess gives the role here, and so must stay.
+	Shared acl.Set `db:"-"`
 }
 
 // Key tells the target from all others in its database.
@@ -200,11 +202,10 @@ func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string,
 		named[t.Name] = append(named[t.Name], t)
 	}
 	for _, entry := range entries {
-		name, types, typed := g.splitObject(entry)
+		name, _, typed := g.splitObject(entry)
 		var oid uint32
 		if typed {
-			find := func() (uint32, error) { return routine.Find(ctx, s, g.Schema, name, types) }
-			if oid, err = postgres.Once(s, "grant/routine/"+postgres.Ident(g.Schema)+entry, find); err != nil {
+			if oid, err = g.findRoutine(ctx, s, entry); err != nil {
 				return Survey{}, err
 			}
 		}
@@ -218,4 +219,10 @@ func (g Grant) match(ctx context.Context, s *postgres.Session, entries []string,
 		out.Targets = append(out.Targets, matches...)
 	}
 	return out, nil
+}
+
+// findRoutine returns the OID for an entry with argument types, or 0.
+func (g Grant) findRoutine(ctx context.Context, s *postgres.Session, entry string) (uint32, error) {
+	name, types, _ := g.splitObject(entry)
+	return postgres.Once(s, "grant/routine/"+postgres.Ident(g.Schema)+entry, func() (uint32, error) { return routine.Find(ctx, s, g.Schema, name, types) })
 }

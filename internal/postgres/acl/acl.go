@@ -84,7 +84,7 @@ func (c Change) Loses() bool { return len(c.Revoke)+len(c.RevokeOption) > 0 }
 type Target struct {
 	// Prefix starts each statement, Column follows each privilege, and On names the object. All are SQL.
 	Prefix, Column, On string
-	Role               string
+	Roles              []string
 	WithGrantOption    bool
 }
 
@@ -94,7 +94,7 @@ func (c Change) Statements(t Target) (sql []string) {
 		return postgres.List(privileges, func(p string) string { return p + t.Column }) + " ON " + t.On
 	}
 	// PostgreSQL takes the quoted name "public" for the keyword too.
-	role, option := postgres.Ident(t.Role), ""
+	role, option := postgres.List(t.Roles, func(r string) string { return postgres.Ident(r) }), ""
 	if t.WithGrantOption {
 		option = " WITH GRANT OPTION"
 	}
@@ -108,4 +108,12 @@ func (c Change) Statements(t Target) (sql []string) {
 		sql = append(sql, t.Prefix+"GRANT "+list(c.Grant)+" TO "+role+option)
 	}
 	return sql
+}
+
+// Without is the holding apart from some privileges.
+func (h Holding) Without(others Set) Holding {
+	if others == 0 {
+		return h
+	}
+	return Holding{Held: names.Without(h.Held, others.Names()), Grantable: names.Without(h.Grantable, others.Names())}
 }

@@ -6,6 +6,9 @@ package v1alpha1
 func (tr *Database) Hub() {}
 
 // Hub marks this type as a conversion hub.
+func (tr *DatabaseAccess) Hub() {}
+
+// Hub marks this type as a conversion hub.
 func (tr *DefaultPrivileges) Hub() {}
 
 // Hub marks this type as a conversion hub.

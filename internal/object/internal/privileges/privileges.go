@@ -1,8 +1,9 @@
-// Package privileges is the part that Grant and DefaultPrivileges share.
+// Package privileges is the part that Grant, DefaultPrivileges and DatabaseAccess share.
 package privileges
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,28 +41,36 @@ func NormalGrantee(name string) string {
 }
 
 // Normalize gives each value its one spelling, and refuses privileges that the type lacks.
-func (a *Access) Normalize() error {
+func (a *Access) Normalize() (err error) {
 	a.Role, a.ObjectType = NormalGrantee(a.Role), NormalType(a.ObjectType)
 	if a.WithGrantOption && a.Role == syntax.Public {
 		return kind.Invalid("with_grant_option", "cannot be given to public")
 	}
-	known, given := syntax.PrivilegesOn[a.ObjectType], []string{}
-	if known == nil {
+	if syntax.PrivilegesOn[a.ObjectType] == nil {
 		return kind.Invalid("object_type", "%q is no type of object", a.ObjectType)
 	}
-	for _, p := range a.Privileges {
+	if a.Privileges, err = NormalList(a.ObjectType, a.Privileges); err != nil {
+		return kind.Invalid("privileges", "%s", err)
+	}
+	return nil
+}
+
+// NormalList gives a list of privileges its one spelling, and refuses those that the type lacks.
+func NormalList(objectType string, list []string) ([]string, error) {
+	known, given := syntax.PrivilegesOn[objectType], []string{}
+	for _, p := range list {
 		if p = strings.TrimSuffix(strings.ToUpper(p), " PRIVILEGES"); p == "TEMP" {
 			p = "TEMPORARY"
 		}
 		if p != syntax.All && !slices.Contains(known, p) {
-			return kind.Invalid("privileges", "a %s has no %s privilege; it has %s", a.ObjectType, p, strings.Join(known, ", "))
+			return nil, fmt.Errorf("a %s has no %s privilege; it has %s", objectType, p, strings.Join(known, ", "))
 		}
 		given = append(given, p)
 	}
-	if a.Privileges = names.Set(given); a.Lists(syntax.All) {
-		a.Privileges = []string{syntax.All}
+	if slices.Contains(given, syntax.All) {
+		return []string{syntax.All}, nil
 	}
-	return nil
+	return names.Set(given), nil
 }
 
 // Lists reports whether the spec has this very privilege.
@@ -107,7 +116,7 @@ func (a *Access) Show(server postgres.Info, h acl.Holding) (field string) {
 
 // Target is the object that on names, for statements that give this access.
 func (a Access) Target(prefix, column, on string) acl.Target {
-	return acl.Target{Prefix: prefix, Column: column, On: on, Role: a.Role, WithGrantOption: a.WithGrantOption}
+	return acl.Target{Prefix: prefix, Column: column, On: on, Roles: []string{a.Role}, WithGrantOption: a.WithGrantOption}
 }
 
 // Describe says what a change does to the holding on one object.

@@ -1,4 +1,4 @@
-package grant
+package privileges
 
 import (
 	"context"
@@ -18,15 +18,17 @@ type reach struct {
 	Definer string
 	// Withheld is set if an extension has not given public that privilege.
 	Withheld bool
+	Grantee  uint32
 }
 
-// reachesOfRole starts from the few objects that can matter, so that its cost does not grow with the tables.
-const reachesOfRole = `
+// reachesOfRoles starts from the few objects that can matter, so that its cost does not grow with the tables.
+const reachesOfRoles = `
 	WITH members AS (SELECT classid, objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e')
 	SELECT * FROM (
 		SELECT catalog, o.oid, privilege_type, pg_describe_object(catalog, o.oid, 0), CASE WHEN definer THEN pg_get_userbyid(owner)::text ELSE '' END AS definer,
 		       (catalog, o.oid) IN (TABLE members) AND NOT EXISTS (
-		           SELECT FROM aclexplode(nullif(coalesce(initprivs, acldefault(kind, owner)), '{}')) p WHERE p.grantee = 0 AND p.privilege_type = held.privilege_type) AS withheld
+		           SELECT FROM aclexplode(nullif(coalesce(initprivs, acldefault(kind, owner)), '{}')) p WHERE p.grantee = 0 AND p.privilege_type = held.privilege_type) AS withheld,
+		       held.grantee
 		FROM (SELECT tableoid, oid, proowner, proacl, 'f'::"char", prosecdef FROM pg_proc
 		          WHERE proacl IS NOT NULL AND (prosecdef OR oid IN (SELECT objid FROM members))
 		      UNION ALL SELECT tableoid, oid, relowner, relacl, 'r', false FROM pg_class WHERE oid = ANY (ARRAY(SELECT objid FROM members))
@@ -38,7 +40,7 @@ const reachesOfRole = `
 		     ) o (catalog, oid, owner, acl, kind, definer)
 		CROSS JOIN aclexplode(nullif(acl, '{}')) held
 		LEFT JOIN pg_init_privs ON (classoid, objoid, objsubid) = (catalog, o.oid, 0)
-		WHERE held.grantee = (SELECT oid FROM pg_roles WHERE rolname = $1)) r
+		WHERE held.grantee IN (SELECT oid FROM pg_roles WHERE rolname = ANY ($1))) r
 	WHERE withheld OR definer <> '' ORDER BY 4, 3`
 
 // Confine guards the grants of a confined namespace. Its own database can hold
@@ -47,20 +49,20 @@ const reachesOfRole = `
 // schemas' names after any earlier look.
 type Confine struct {
 	Tenant tenancy.Tenant
-	Role   string
+	Roles  []string
 }
 
 // Run implements object.Guard.
 func (c Confine) Run(ctx context.Context, s *postgres.Session, sql []string) error {
 	return s.Transaction(ctx, func(s *postgres.Session) error {
-		before, err := reaches(ctx, s, c.Role)
+		before, err := reaches(ctx, s, c.Roles)
 		if err == nil {
 			err = s.Run(ctx, sql...)
 		}
 		if err != nil {
 			return err
 		}
-		after, err := reaches(ctx, s, c.Role)
+		after, err := reaches(ctx, s, c.Roles)
 		if err != nil {
 			return err
 		}
@@ -75,8 +77,8 @@ func (c Confine) Run(ctx context.Context, s *postgres.Session, sql []string) err
 	})
 }
 
-func reaches(ctx context.Context, s *postgres.Session, role string) ([]reach, error) {
-	rows, err := s.Query(ctx, reachesOfRole, role)
+func reaches(ctx context.Context, s *postgres.Session, roles []string) ([]reach, error) {
+	rows, err := s.Query(ctx, reachesOfRoles, roles)
 	if err != nil {
 		return nil, err
 	}

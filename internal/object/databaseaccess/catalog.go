@@ -1,0 +1,173 @@
+package databaseaccess
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
+	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
+)
+
+// A target is one access list: that of an object, or the default for one creator's objects.
+type target struct {
+	object.Securable
+	// sql is the object's name in a statement.
+	sql, owner string
+	// entries may be shared with other targets.
+	entries           []entry
+	lockable, definer bool
+}
+
+// An entry is what one grantor has given one role, on the object or on a column of it.
+type entry struct {
+	Grantee, Grantor, Column string
+	Held, Grantable          acl.Set
+}
+
+// entriesOf is the SQL for the entries of an access list, as JSON.
+func entriesOf(list, column string) string {
+	return `(SELECT json_agg(e ORDER BY grantee, grantor) FROM (
+		SELECT CASE x.grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(x.grantee) END AS grantee, pg_get_userbyid(x.grantor) AS grantor, ` + column + ` AS column,
+		       array_agg(privilege_type) AS held, array_agg(privilege_type) FILTER (WHERE is_grantable) AS grantable
+		FROM aclexplode(nullif(` + list + `, '{}')) x GROUP BY x.grantee, x.grantor) e)`
+}
+
+// brought selects the objects that came with an extension or a range type, and that nobody made by hand.
+const brought = `SELECT classid, objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e'
+	UNION ALL SELECT classid, objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'i'`
+
+// within starts a query with the schemas that match a text array of LIKE patterns, and all that has an access list in them.
+func within(patterns string) string {
+	return `WITH RECURSIVE brought AS (` + brought + `),
+	schemas AS (SELECT oid, nspname, nspowner, coalesce(nspacl, acldefault('n', nspowner)) AS nspacl FROM pg_namespace
+		WHERE nspname LIKE ANY (` + patterns + `) AND nspname !~ '^pg_' AND nspname <> 'information_schema' AND (tableoid, oid) NOT IN (TABLE brought)),
+	objects (type, schema, oid, name, owner, acl, plain, definer) AS (
+		SELECT 'database', ''::name, oid, datname, datdba, coalesce(datacl, acldefault('d', datdba)), false, false FROM pg_database WHERE datname = current_database()
+		UNION ALL SELECT 'schema', nspname, oid, nspname, nspowner, nspacl, false, false FROM schemas
+		UNION ALL SELECT CASE relkind WHEN 'S' THEN 'sequence' ELSE 'table' END, nspname, c.oid, relname, relowner, coalesce(relacl, '{}'), relkind IN ('r', 'p'), false
+			FROM pg_class c JOIN schemas ON schemas.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND (c.tableoid, c.oid) NOT IN (TABLE brought)
+		UNION ALL SELECT CASE prokind WHEN 'p' THEN 'procedure' ELSE 'function' END, nspname, p.oid, proname, proowner, coalesce(proacl, acldefault('f', proowner)), false, prosecdef
+			FROM pg_proc p JOIN schemas ON schemas.oid = pronamespace WHERE (p.tableoid, p.oid) NOT IN (TABLE brought)) `
+}
+
+// objectsQuery unpacks each distinct access list once, as a schema's thousands of tables share a few.
+var objectsQuery = within("$1::text[]") + `
+	SELECT type, schema::text, pg_get_userbyid(owner)::text, ` + entriesOf("acl", "''") + `,
+	       plain AND has_table_privilege(oids[1], 'UPDATE, DELETE, TRUNCATE') IS TRUE, definer, oids, names, sql
+	FROM (SELECT type, schema, owner, acl, plain, definer, array_agg(oid) AS oids, array_agg(name::text) AS names,
+	             array_agg(CASE WHEN type IN ('database', 'schema') THEN quote_ident(name)
+	                            WHEN type IN ('table', 'sequence') THEN format('%I.%I', schema, name) ELSE oid::regprocedure::text END) AS sql
+	      FROM objects GROUP BY 1, 2, 3, 4, 5, 6) alike`
+
+var columnsQuery = `SELECT attrelid, ` + entriesOf("attacl", "attname") + ` FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped ORDER BY attrelid, attnum`
+
+// readObjects returns the database, the boundary's schemas and what they hold, by name.
+func readObjects(ctx context.Context, s *postgres.Session, a DatabaseAccess) (all []*target, _ error) {
+	columns, err := postgres.Once(s, "access/columns", func() (map[uint32][]entry, error) { return readColumns(ctx, s) })
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.Query(ctx, objectsQuery, a.boundary().Like())
+	if err != nil {
+		return nil, err
+	}
+	var alike target
+	var oids []uint32
+	var names, sql []string
+	_, err = pgx.ForEachRow(rows, []any{&alike.Type, &alike.Schema, &alike.owner, &alike.entries, &alike.lockable, &alike.definer, &oids, &names, &sql}, func() error {
+		for i, oid := range oids {
+			t := alike
+			if t.OID, t.Name, t.sql = oid, names[i], sql[i]; t.Type == syntax.OnTable && columns[oid] != nil {
+				t.entries = slices.Concat(t.entries, columns[oid])
+			}
+			all = append(all, &t)
+		}
+		alike.entries = nil // The next row must not be decoded into this one's.
+		return nil
+	})
+	slices.SortFunc(all, func(a, b *target) int {
+		return cmp.Or(strings.Compare(a.keyword(), b.keyword()), strings.Compare(a.sql, b.sql))
+	})
+	return all, err
+}
+
+func readColumns(ctx context.Context, s *postgres.Session) (map[uint32][]entry, error) {
+	rows, err := s.Query(ctx, columnsQuery)
+	if err != nil {
+		return nil, err
+	}
+	all := map[uint32][]entry{}
+	var table uint32
+	var entries []entry
+	_, err = pgx.ForEachRow(rows, []any{&table, &entries}, func() error {
+		all[table], entries = append(all[table], entries...), nil
+		return nil
+	})
+	return all, err
+}
+
+func readBrought(ctx context.Context, s *postgres.Session) (map[uint32]bool, error) {
+	return postgres.Once(s, "access/brought", func() (map[uint32]bool, error) {
+		var oids []uint32
+		err := s.QueryRow(ctx, `SELECT ARRAY(SELECT objid FROM (`+brought+`) b)`).Scan(&oids)
+		all := map[uint32]bool{}
+		for _, oid := range oids {
+			all[oid] = true
+		}
+		return all, err
+	})
+}
+
+// keyword is the target's type in a statement.
+func (t *target) keyword() string {
+	if t.Type == syntax.OnFunction || t.Type == syntax.OnProcedure {
+		return "ROUTINE"
+	}
+	return strings.ToUpper(t.Type)
+}
+
+// gate reports whether a role needs a privilege on the target to reach others.
+func (t *target) gate() bool {
+	return t.Creator == "" && (t.Type == syntax.OnDatabase || t.Type == syntax.OnSchema)
+}
+
+// key tells the target from all others in its database.
+func (t *target) key() string {
+	if t.Creator == "" {
+		return t.keyword() + " " + t.sql
+	}
+	later := strings.ToLower(t.keyword()) + "s that " + t.Creator + " creates later"
+	if t.Schema != "" {
+		later += " in " + t.Schema
+	}
+	return later
+}
+
+// String names the target in a sentence.
+func (t *target) String() string { return object.Change{On: t.key()}.Target() }
+
+// held is what the owner has given a role on the whole object.
+func (t *target) held(role string) acl.Set {
+	for _, e := range t.entries {
+		if e.Grantee == role && e.Grantor == t.owner && e.Column == "" {
+			return e.Held
+		}
+	}
+	return 0
+}
+
+// heldBy is what anyone has given any of the roles on the whole object.
+func (t *target) heldBy(roles ...string) (all acl.Set) {
+	for _, e := range t.entries {
+		if e.Column == "" && slices.Contains(roles, e.Grantee) {
+			all |= e.Held
+		}
+	}
+	return all
+}
