@@ -84,17 +84,18 @@ func TestCLIStatusIsWorstFirst(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
 	wide, status := f.Neighbour(true, nil), "status -l test="+f.NS
 	cli(f, status, 0, "No resources found")
-	f.Health(f.Apply("Role", "a-fine", "", labelled(f)), "Healthy")
+	f.Health(f.Apply("Role", "a-fine", "login: true, validUntil: '2001-01-01'", labelled(f)), "Healthy")
 	f.Health(wide.Apply("Role", "wide", "", labelled(f)), "Healthy")
 	f.Health(f.Annotate(f.Apply("Role", "b-paused", "", labelled(f)), "crossplane.io/paused", "true"), "Suspended")
 	f.Health(f.Create("Role", "c-waiting", "passwordSecretRef: {name: absent, key: k}", labelled(f)), "Progressing", "SecretNotFound")
 	cli(f, status, 0, "Progressing: 4 resources")
 
 	f.Health(f.Create("Schema", "d-absent", "database: postgres", labelled(f), harness.WithPolicy("skip")), "Missing")
-	f.Health(f.Apply("Role", "e-expired", "login: true, validUntil: '2001-01-01 00:00:00+00'", labelled(f)), "Degraded")
+	f.SQL(`CREATE ROLE "e-taken"`)
+	f.Health(f.Create("Role", "e-taken", "", labelled(f)), "Degraded")
 	cli(f, status, 1, "Degraded: 6 resources (1 Degraded, 1 Missing, 1 Progressing, 1 Suspended, 2 Healthy).\n",
-		"role/e-expired", "expired", "schema/d-absent", "role/c-waiting", "SecretNotFound", "role/b-paused",
-		"role.postgresql.crossplane.io/"+wide.ResourceName("wide"), "role/a-fine")
+		"role/e-taken", "AlreadyExists", "schema/d-absent", "role/c-waiting", "SecretNotFound", "role/b-paused",
+		"role.postgresql.crossplane.io/"+wide.ResourceName("wide"), "role/a-fine", "The password expired")
 	cli(f, status+" -A", 1, "NAMESPACE", f.NS)
 
 	var report struct {
@@ -102,7 +103,7 @@ func TestCLIStatusIsWorstFirst(t *testing.T) {
 		Items  []struct{ Name string }
 	}
 	f.Must(json.Unmarshal([]byte(cli(f, status+" -o json", 1)), &report))
-	if report.Health != "Degraded" || len(report.Items) != 6 || report.Items[0].Name != "e-expired" {
+	if report.Health != "Degraded" || len(report.Items) != 6 || report.Items[0].Name != "e-taken" {
 		t.Errorf("the report is %+v", report)
 	}
 

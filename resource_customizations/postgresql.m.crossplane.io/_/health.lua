@@ -83,16 +83,33 @@ local function pastYear9999(text)
   return true
 end
 
+-- The resource's age in seconds, which is found by comparing too.
+local function age()
+  local seconds = 0
+  for bit = 31, 0, -1 do
+    if time("%Y-%m-%dT%H:%M:%SZ", -seconds - 2 ^ bit) >= (metadata.creationTimestamp or "") then
+      seconds = seconds + 2 ^ bit
+    end
+  end
+  return seconds
+end
+
 local function role()
-  local expiry = observed.validUntil or "infinity"
+  local expiry, format = observed.validUntil or "infinity", "%Y-%m-%d %H:%M:%S"
   if not observed.login or expiry == "infinity" then
     return nil
-  elseif expiry > time("%Y-%m-%d %H:%M:%S", 7 * 86400) or pastYear9999(expiry) then
+  elseif expiry > time(format, 7 * 86400) or pastYear9999(expiry) then
     return nil
-  elseif expiry <= time("%Y-%m-%d %H:%M:%S", 0) then
-    return health("Degraded", "The password expired at " .. expiry)
   end
-  return health("Degraded", "The password expires at " .. expiry)
+  local longLived = expiry > time(format, 30 * 86400 + 1 - age())
+  if expiry <= time(format, 0) then
+    return health(longLived and "Degraded" or "Healthy", "The password expired at " .. expiry)
+  end
+  return health("Healthy", (longLived and "Warning: the" or "The") .. " password expires at " .. expiry)
+end
+
+local function timed()
+  return observed.expired and health("Healthy", "The access has expired")
 end
 
 local function credential()
@@ -144,8 +161,10 @@ local function managed()
 
   local own = ({
     ReplicationSlot = slot, PhysicalReplicationSlot = slot, Publication = publication, Subscription = subscription, Role = role, Credential = credential,
+    Grant = timed, GrantRole = timed,
   })[obj.kind]
-  return own and own() or is("Drifted", "True") and health("Degraded", explain(conditions.Drifted)) or health("Healthy")
+  local verdict = own and own() or health("Healthy")
+  return verdict.status == "Healthy" and is("Drifted", "True") and health("Degraded", explain(conditions.Drifted)) or verdict
 end
 
 if obj.kind == "ProviderConfigUsage" then

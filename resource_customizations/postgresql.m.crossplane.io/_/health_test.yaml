@@ -60,7 +60,7 @@ tests:
   - inputPath: testdata/role-valid.yaml
     healthStatus: {status: Healthy}
   - inputPath: testdata/role-expiring.yaml
-    healthStatus: {status: Degraded, message: "The password expires at 2030-01-17 11:59:59+00"}
+    healthStatus: {status: Healthy, message: "Warning: the password expires at 2030-01-17 11:59:59+00"}
   - inputPath: testdata/role-expired.yaml
     healthStatus: {status: Degraded, message: "The password expired at 2030-01-10 11:59:59+00"}
   - inputPath: testdata/role-year-10000.yaml
@@ -70,9 +70,25 @@ tests:
   - inputPath: testdata/role-expired-fraction.yaml
     healthStatus: {status: Degraded, message: "The password expired at 1999-12-31 23:59:59.123456+00"}
   - inputPath: testdata/role-never-valid.yaml
-    healthStatus: {status: Degraded, message: "The password expired at -infinity"}
+    healthStatus: {status: Healthy, message: "The password expired at -infinity"}
   - inputPath: testdata/role-without-login.yaml
     healthStatus: {status: Healthy}
+  - inputPath: testdata/role-for-a-week.yaml
+    healthStatus: {status: Healthy, message: "The password expires at 2030-01-16 09:00:00+00"}
+  - inputPath: testdata/role-for-30-days.yaml
+    healthStatus: {status: Healthy, message: "The password expired at 2029-12-31 09:30:00+00"}
+  - inputPath: testdata/role-for-longer.yaml
+    healthStatus: {status: Degraded, message: "The password expired at 2029-12-31 09:30:01+00"}
+  - inputPath: testdata/role-made-expired.yaml
+    healthStatus: {status: Healthy, message: "The password expired at 2001-01-01 00:00:00+00"}
+  - inputPath: testdata/grant-expired.yaml
+    healthStatus: {status: Healthy, message: "The access has expired"}
+  - inputPath: testdata/grantrole-expired.yaml
+    healthStatus: {status: Healthy, message: "The access has expired"}
+  - inputPath: testdata/grantrole-in-force.yaml
+    healthStatus: {status: Healthy}
+  - inputPath: testdata/grantrole-expired-but-held.yaml
+    healthStatus: {status: Degraded, message: "FieldsDiffer: differs in until"}
   - inputPath: testdata/config-new.yaml
     healthStatus: {status: Progressing, message: "Waiting for the provider"}
   - inputPath: testdata/config-ready.yaml

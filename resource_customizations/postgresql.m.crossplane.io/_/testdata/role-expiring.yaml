@@ -1,6 +1,6 @@
 apiVersion: postgresql.m.crossplane.io/v1alpha1
 kind: Role
-metadata: {name: it, namespace: shop, generation: 2}
+metadata: {name: it, namespace: shop, generation: 2, creationTimestamp: "2029-01-01T00:00:00Z"}
 status:
   atProvider: {login: true, validUntil: "2030-01-17 11:59:59+00"}
   conditions:
