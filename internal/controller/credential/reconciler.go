@@ -55,6 +55,8 @@ type pass struct {
 	looked bool
 	// proven is set once a login has worked with this generation of the spec.
 	proven bool
+	// silentFor is how much longer a new part of a composite may hold back a status that is not Ready.
+	silentFor time.Duration
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -68,6 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	was := p.cr.Status.DeepCopy()
 	ready := was.GetCondition(xpv2.TypeReady)
+	p.silentFor = managed.Silence(p.cr, p.now)
 	p.cr.Status.BlockedBy, p.proven = "", ready.Status == corev1.ConditionTrue && ready.ObservedGeneration == p.cr.Generation
 
 	work, cancel := context.WithTimeout(ctx, passTimeout)
@@ -88,10 +91,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if err != nil {
-		return reconcile.Result{RequeueAfter: r.retries.After(req, err, meta.WasDeleted(p.cr))}, nil
+		return reconcile.Result{RequeueAfter: managed.Sooner(r.retries.After(req, err, meta.WasDeleted(p.cr)), p.silentFor)}, nil
 	}
 	r.retries.Forget(req)
-	return reconcile.Result{RequeueAfter: p.next()}, nil
+	return reconcile.Result{RequeueAfter: managed.Sooner(p.next(), p.silentFor)}, nil
 }
 
 func (p *pass) run(ctx context.Context) (gone bool, err error) {
@@ -198,6 +201,15 @@ func (p *pass) next() time.Duration {
 // report stores the status, if it has changed.
 func (p *pass) report(ctx context.Context, was *api.CredentialStatus, failure error) error {
 	status := &p.cr.Status
+	if status.Phase != was.Phase || status.PodsLeft != was.PodsLeft || status.LastProgressTime == nil {
+		status.LastProgressTime = &metav1.Time{Time: p.now.Truncate(time.Second)}
+	}
+	// A first login is refused until another part has given it CONNECT, so a failure waits too.
+	ready := p.ready(was.GetCondition(xpv2.TypeReady), failure)
+	if p.silentFor > 0 && ready.Status != corev1.ConditionTrue {
+		return nil
+	}
+	p.silentFor = 0
 	synced := xpv2.ReconcileSuccess()
 	if failure != nil {
 		synced = xpv2.ReconcileError(failure)
@@ -211,15 +223,11 @@ func (p *pass) report(ctx context.Context, was *api.CredentialStatus, failure er
 	} else if meta.IsPaused(p.cr) {
 		synced = xpv2.ReconcilePaused()
 	}
-	ready := p.ready(was.GetCondition(xpv2.TypeReady), failure)
 	for _, c := range []xpv2.Condition{synced, ready} {
 		if before := was.GetCondition(c.Type); before.Status == c.Status {
 			c.LastTransitionTime = before.LastTransitionTime
 		}
 		status.SetConditions(c.WithObservedGeneration(p.cr.Generation))
-	}
-	if status.Phase != was.Phase || status.PodsLeft != was.PodsLeft || status.LastProgressTime == nil {
-		status.LastProgressTime = &metav1.Time{Time: p.now.Truncate(time.Second)}
 	}
 	status.LastHandledReconcileAt = p.cr.Annotations[meta.AnnotationKeyReconcileRequestedAt]
 	p.Health.Include(ctx, gvk, p.cr)

@@ -40,6 +40,9 @@ func (w keepSyncedWriter) Update(ctx context.Context, obj client.Object, opts ..
 	if err := w.reader.Get(ctx, client.ObjectKeyFromObject(mg), stored); err != nil {
 		return err
 	}
+	if unreportedPart(stored) {
+		return nil // The pass that the callback asks for stores the outcome.
+	}
 	replace(statusOf(mg), stored.GetCondition(xpv2.TypeSynced))
 	return w.SubResourceWriter.Update(ctx, mg, opts...)
 }

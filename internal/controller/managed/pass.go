@@ -25,6 +25,8 @@ type pass struct {
 	report     connector.Report
 	// tracked is set once the ProviderConfigUsage is stored, and reported once the status is.
 	tracked, reported bool
+	// silentFor is set if the status was held back, and says for how long it may be.
+	silentFor time.Duration
 }
 
 // Waiter implements connector.Pass.

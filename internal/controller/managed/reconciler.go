@@ -58,9 +58,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	case err != nil || !p.reported || kerrors.IsConflict(p.report.Err):
 	case p.report.Err != nil:
 		// The condition has the error, and its class decides on the retry.
-		result = reconcile.Result{RequeueAfter: p.retryAfter(req)}
+		result = reconcile.Result{RequeueAfter: Sooner(p.retryAfter(req), p.silentFor)}
 	case p.report.Running != "":
-		return reconcile.Result{RequeueAfter: lostCallback}, nil
+		return reconcile.Result{RequeueAfter: Sooner(lostCallback, p.silentFor)}, nil
 	case p.report.Finished != nil && meta.WasDeleted(p.stored):
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil // Only the finalizer is left.
 	case p.report.Ready != nil && !meta.WasDeleted(p.stored):

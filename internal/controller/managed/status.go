@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/event"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -52,6 +53,13 @@ func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
 	if p.report.UsesConfig {
 		if err := p.Save(ctx, mg); err != nil {
 			return err
+		}
+	}
+	if p.onlyWaits() {
+		if p.silentFor = Silence(p.stored, time.Now()); p.silentFor > 0 {
+			p.reported = true
+			p.announce()
+			return nil
 		}
 	}
 	status := statusOf(mg)
