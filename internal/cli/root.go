@@ -11,6 +11,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/cli/cluster"
 	"github.com/xpg-project/provider-postgresql/internal/cli/completion"
 	"github.com/xpg-project/provider-postgresql/internal/cli/exit"
+	"github.com/xpg-project/provider-postgresql/internal/cli/grant"
 	"github.com/xpg-project/provider-postgresql/internal/cli/health"
 	"github.com/xpg-project/provider-postgresql/internal/cli/hook"
 	"github.com/xpg-project/provider-postgresql/internal/cli/imports"
@@ -36,7 +37,7 @@ func newRootCommand(version string, streams genericiooptions.IOStreams) *cobra.C
 
 Exit codes:
   0  fine
-  1  something is Degraded, Missing or Unknown, a test or a hook failed, or a plan has changes
+  1  something is Degraded, Missing or Unknown, a test, a hook or a grant failed, or a plan has changes
   2  bad usage or input
   3  the cluster or the server could not be reached, or refused`,
 		Version:       version,
@@ -59,6 +60,7 @@ Exit codes:
 		health.NewCommand(c, streams),
 		action.NewCommand(c, streams),
 		plan.NewCommand(c, streams),
+		grant.NewCommand(c, streams),
 		rotate.NewCommand(c, streams),
 		scripttest.NewCommand(streams),
 		hook.NewCommand(streams),

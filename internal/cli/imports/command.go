@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/xpg-project/provider-postgresql/internal/cli/cluster"
@@ -111,16 +110,8 @@ func (c *command) validate() error {
 		return errors.New("give only one file")
 	case len(c.files) > 0 && c.readsServer():
 		return errors.New("give either a file or a server")
-	case c.ProviderConfigKind != draft.OwnConfigKind && c.ProviderConfigKind != draft.SharedConfigKind:
-		return fmt.Errorf("--provider-config-kind must be %s or %s", draft.OwnConfigKind, draft.SharedConfigKind)
-	case c.ClusterScoped && c.ProviderConfigKind == draft.SharedConfigKind:
-		return fmt.Errorf("--cluster-scoped kinds use the cluster-scoped %s, never a %s", draft.OwnConfigKind, draft.SharedConfigKind)
-	case len(validation.IsDNS1123Subdomain(c.ProviderConfig)) > 0:
-		return fmt.Errorf("--provider-config %q is not a valid name", c.ProviderConfig)
-	case c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0:
-		return fmt.Errorf("--namespace %q is not a valid name", c.Namespace)
 	}
-	return nil
+	return c.CheckFlags()
 }
 
 // refuse keeps a flag from being ignored.

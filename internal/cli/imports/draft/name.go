@@ -28,25 +28,30 @@ var (
 )
 
 // name is metadata.name. It follows from the object alone, so that neither a
-// moved address nor another resource changes it. Where it cannot spell the
-// object exactly, it ends in a hash.
+// moved address nor another resource changes it.
 func (d *Draft) name() string {
 	parts, details := d.identity()
-	if d.ProviderConfig != DefaultConfig {
+	return d.ResourceName(d.Kind, parts, details)
+}
+
+// ResourceName gives an object with that key and those details a valid name of its own.
+// Where the name cannot spell them exactly, it ends in a hash.
+func (p Place) ResourceName(k *kind.Kind, parts []string, details [][]string) string {
+	if p.ProviderConfig != DefaultConfig {
 		// Two servers may have objects of one name.
-		parts = append([]string{d.ProviderConfig}, parts...)
+		parts = append([]string{p.ProviderConfig}, parts...)
 	}
 	exact := strings.Join(parts, ".")
-	if details == nil && len(exact) <= maxName && !slices.ContainsFunc(parts, func(p string) bool { return !plainPart.MatchString(p) }) {
+	if details == nil && len(exact) <= maxName && !slices.ContainsFunc(parts, func(part string) bool { return !plainPart.MatchString(part) }) {
 		return exact
 	}
 	var words []string
-	for _, p := range parts {
-		if word := strings.Trim(notPlain.ReplaceAllString(strings.ToLower(p), "-"), "-"); word != "" {
+	for _, part := range parts {
+		if word := strings.Trim(notPlain.ReplaceAllString(strings.ToLower(part), "-"), "-"); word != "" {
 			words = append(words, word)
 		}
 	}
-	return withHash(cmp.Or(strings.Join(words, "."), strings.ToLower(d.Kind.Name)), kind.Encode(append([][]string{parts}, details...)))
+	return withHash(cmp.Or(strings.Join(words, "."), strings.ToLower(k.Name)), kind.Encode(append([][]string{parts}, details...)))
 }
 
 func withHash(stem string, of []byte) string {
