@@ -29,7 +29,7 @@ const (
 
 // StartCrossplane runs Crossplane and its RBAC manager as local processes with
 // the admin's rights. No kind is activated, and functions run outside of pods.
-func (s *Stack) StartCrossplane(ctx context.Context) (*Process, error) {
+func (s *Stack) StartCrossplane(ctx context.Context, metricsPort int) (*Process, error) {
 	s.say("Building and starting Crossplane")
 	binary, err := tools.Crossplane.Build(ctx)
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *Stack) StartCrossplane(ctx context.Context) (*Process, error) {
 	if _, err := s.run(s.withKubeconfig(command(binary, "rbac", "start", "--provider-clusterrole", providerRole)), syscall.SIGKILL); err != nil {
 		return nil, err
 	}
-	return s.run(s.withKubeconfig(command(binary, "core", "start", "--enable-webhooks=false", "--metrics-port=0", "--health-probe-port=0",
+	return s.run(s.withKubeconfig(command(binary, "core", "start", "--enable-webhooks=false", fmt.Sprint("--metrics-port=", metricsPort), "--health-probe-port=0",
 		"--package-runtime", "Provider=Deployment;Function=External", "--xpkg-cache-dir", cache, "--tls-client-certs-dir", certs,
 	)), syscall.SIGKILL)
 }

@@ -34,6 +34,8 @@ import (
 var (
 	standIn      *node.Node
 	registryHost string
+	// crossplaneMetrics is the URL of Crossplane's own.
+	crossplaneMetrics string
 )
 
 func TestMain(m *testing.M) {
@@ -51,7 +53,12 @@ func withCrossplane(m *testing.M) (code int, err error) {
 	defer server.Close()
 	registryHost = server.Listener.Addr().String()
 
-	crossplane, err := harness.Local.StartCrossplane(ctx)
+	port, err := stack.FreePort(ctx)
+	if err != nil {
+		return 0, err
+	}
+	crossplaneMetrics = fmt.Sprint("127.0.0.1:", port, "/metrics")
+	crossplane, err := harness.Local.StartCrossplane(ctx, port)
 	if err != nil {
 		return 0, err
 	}
