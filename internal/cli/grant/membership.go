@@ -81,11 +81,11 @@ func (r *resource) declares(m membership) bool {
 }
 
 // find returns the GrantRole of an earlier run, if there is one. It fails if another resource is in the way.
-func (m membership) find(all []*resource) (own *resource, err error) {
+func (m membership) find(all []*resource, now time.Time) (own *resource, err error) {
 	for _, r := range all {
 		named := r.Kind == config.GrantRole.Name && r.Name == m.name()
 		switch until := r.Spec.ForProvider.Until; {
-		case !r.declares(m) && !named:
+		case !named && (!r.declares(m) || kind.Passed(until, now)):
 		case !r.declares(m):
 			return nil, fmt.Errorf("GrantRole %s has been edited, and no longer gives this membership; delete it first", r.Name)
 		case meta.WasDeleted(r):

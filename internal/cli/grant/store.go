@@ -61,7 +61,7 @@ func (c *command) write(ctx context.Context, s *stored) error {
 	} else if err != nil && !meta.IsNoMatchError(err) {
 		return exit.ClusterError(err)
 	}
-	own, err := c.find(append(all, roles...))
+	own, err := c.find(append(all, roles...), time.Now())
 	if err != nil {
 		return err
 	}
