@@ -46,6 +46,14 @@ func statusOf(mg connector.Resource) *xpv2.ManagedResourceStatus {
 
 // saveStatus stores the status as the report has it, if that changes anything.
 func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
+	// The finalizer can wait too, as it is saved with any claim.
+	if p.onlyWaits() {
+		if p.silentFor = Silence(p.stored, time.Now()); p.silentFor > 0 {
+			p.reported = true
+			p.announce()
+			return nil
+		}
+	}
 	// Undo changes to the metadata that were not saved. Otherwise a claim whose save failed would
 	// be stored now, though no write to the server followed it.
 	mg.SetAnnotations(maps.Clone(p.stored.GetAnnotations()))
@@ -53,13 +61,6 @@ func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
 	if p.report.UsesConfig {
 		if err := p.Save(ctx, mg); err != nil {
 			return err
-		}
-	}
-	if p.onlyWaits() {
-		if p.silentFor = Silence(p.stored, time.Now()); p.silentFor > 0 {
-			p.reported = true
-			p.announce()
-			return nil
 		}
 	}
 	status := statusOf(mg)
