@@ -168,15 +168,21 @@ func list(f *harness.Fixture, apiVersion, kind string, opts ...client.ListOption
 	return list.Items
 }
 
-// installAppDatabase installs the Configuration, and points its Function at
+// pushAppDatabase builds the Configuration in a folder of the checkout, and returns its Function and itself.
+func pushAppDatabase(f *harness.Fixture, dir, version string) []harness.Object {
+	f.Helper()
+	img, err := xpkg.Configuration(filepath.Join(harness.Local.Root, dir))
+	push(f, "platform/configuration-appdatabase:"+version, img, err)
+	return f.Read("examples/appdatabase/install.yaml", "registry.example.com", registryHost, "appdatabase:v0.1.0", "appdatabase:"+version)
+}
+
+// installAppDatabase installs the first release of the Configuration, and points its Function at
 // the real one. That runs outside a pod, as nothing here resolves a Service's name.
 func installAppDatabase(f *harness.Fixture) {
 	f.Helper()
-	img, err := xpkg.Configuration(filepath.Join(harness.Local.Root, "examples", "appdatabase", "package"))
-	push(f, "platform/configuration-appdatabase:v0.1.0", img, err)
-	img, err = xpkg.Metadata([]byte("apiVersion: meta.pkg.crossplane.io/v1\nkind: Function\nmetadata: {name: function-go-templating}\n"))
+	img, err := xpkg.Metadata([]byte("apiVersion: meta.pkg.crossplane.io/v1\nkind: Function\nmetadata: {name: function-go-templating}\n"))
 	push(f, "crossplane-contrib/function-go-templating:v0.13.3", img, err)
-	packages := f.Read("examples/appdatabase/install.yaml", "registry.example.com", registryHost)
+	packages := pushAppDatabase(f, "cluster/test/e2e/testdata/appdatabase-released", "v0.0.1")
 	install(f, packages...)
 
 	root := f.Secret("crossplane-root-ca")

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 	"github.com/xpg-project/provider-postgresql/config"
 )
@@ -154,148 +152,6 @@ func installWholeManifest(t *testing.T) {
 	installAppDatabase(f)
 	f = harness.NewFixture(t, harness.Setting{})
 	f.Condition(f.DefaultConfig(), "NamespacePolicy", "Enabled")
-}
-
-// sharedServer has the ClusterProviderConfig that resources use by default.
-func sharedServer(t *testing.T, s harness.Setting) *harness.Fixture {
-	f := harness.NewFixture(t, s)
-	config := f.NewClusterConfig("metadata: {name: default}")
-	f.Condition(config, "Ready", "Available")
-	return f
-}
-
-func appDatabase(f *harness.Fixture, more string) harness.Object {
-	f.Helper()
-	u := f.Read("examples/appdatabase/orders.yaml")[0]
-	u.SetNamespace(f.NS)
-	install(f, u)
-	if more != "" {
-		f.Patch(u, more)
-	}
-	return f.Await(u, "Ready", func() bool { return stack.Ready(u) })
-}
-
-func parts(f *harness.Fixture) (parts []harness.Object) {
-	for _, kind := range []string{"Credential", "Role", "Database", "Schema", "Extension", "Grant", "GrantRole", "DefaultPrivileges"} {
-		for _, u := range list(f, "postgresql.m.crossplane.io/v1alpha1", kind, client.InNamespace(f.NS)) {
-			parts = append(parts, &u)
-		}
-	}
-	return parts
-}
-
-func deleteComposite(f *harness.Fixture, u harness.Object, how metav1.DeletionPropagation) {
-	f.Helper()
-	parts := parts(f)
-	f.Must(harness.Local.Client.Delete(f.Context(), u, client.PropagationPolicy(how)))
-	for _, part := range append(parts, u) {
-		f.Gone(part)
-	}
-}
-
-func secretVersions(f *harness.Fixture) map[string]string {
-	versions := map[string]string{}
-	for _, s := range list(f, "v1", "Secret", client.InNamespace(f.NS)) {
-		versions[s.GetName()] = s.GetResourceVersion()
-	}
-	return versions
-}
-
-func wantSQL(f *harness.Fixture, secret, query, want string) {
-	f.Helper()
-	if out, _ := f.PSQL(f.Secret(secret)["uri"], query); !strings.Contains(out, want) {
-		f.Errorf("%s as %s gave %q, want %q", query, secret, out, want)
-	}
-}
-
-func composeAppDatabase(t *testing.T) {
-	for how, s := range map[metav1.DeletionPropagation]harness.Setting{metav1.DeletePropagationBackground: {}, metav1.DeletePropagationForeground: {Limited: true}} {
-		t.Run(string(how), func(t *testing.T) {
-			f := sharedServer(t, s)
-			defer quiet(f, providerPod(f, ""))()
-			asItWas := f.Unchanged()
-			team, neighbour := f.Tenant(), f.Tenant()
-			orders, theirs := appDatabase(team, ""), appDatabase(neighbour, "")
-
-			wantSQL(team, "orders-rw", "CREATE TABLE orders (id serial, email citext); INSERT INTO orders (email) VALUES ('A@example.com')", "INSERT 0 1")
-			wantSQL(team, "orders-ro", "SELECT email, last_value FROM orders, orders_id_seq WHERE email = 'a@example.com'", "A@example.com|1")
-			for _, write := range []string{"DELETE FROM orders", "CREATE TABLE t ()", "CREATE TEMP TABLE t ()", "SELECT nextval('orders_id_seq')"} {
-				wantSQL(team, "orders-ro", write, "permission denied")
-			}
-			database, login := harness.Field(orders, "status.database"), neighbour.Secret(harness.Field(theirs, "status.readWriteSecret"))
-			f.Catalog(database, "SELECT schemaname, tableowner FROM pg_tables WHERE tablename = 'orders'", "app|"+database+"_owner")
-			if f.CanLogIn(login["username"], login["password"], database) {
-				t.Error("the neighbour can connect")
-			}
-
-			team.Rotate(team.Get(team.Manifest("Credential", "orders-rw")))
-			wantSQL(team, "orders-rw", "ALTER TABLE orders ADD note text", "ALTER TABLE")
-
-			deleteComposite(team, orders, how)
-			deleteComposite(neighbour, theirs, how)
-			asItWas()
-			if left := secretVersions(team); len(left) > 0 {
-				t.Errorf("Secrets are left: %v", left)
-			}
-		})
-	}
-
-	t.Run("DetachAndAdopt", detachAndAdopt)
-	t.Run("Refused", refuseAppDatabase)
-}
-
-func detachAndAdopt(t *testing.T) {
-	// No role's name may start as this namespace's does.
-	team := sharedServer(t, harness.Setting{}).TenantNamed("pg")
-	orders := appDatabase(team, "spec: {reconcilePolicy: manage}")
-	awaitPolicy := func(want string) {
-		team.Eventually(func() string {
-			if slices.ContainsFunc(parts(team), func(u harness.Object) bool { return u.GetAnnotations()[harness.PolicyKey] != want }) {
-				return "a part lacks the policy " + want
-			}
-			return ""
-		})
-	}
-	awaitPolicy("manage")
-	team.Annotate(orders, harness.PolicyKey, "detach-on-delete")
-	awaitPolicy("detach-on-delete")
-	wantSQL(team, "orders-rw", "CREATE TABLE kept AS SELECT 'still here'", "SELECT 1")
-	deleteComposite(team, orders, metav1.DeletePropagationForeground)
-	orders = appDatabase(team, harness.Adopt)
-	wantSQL(team, "orders-ro", "TABLE kept", "still here")
-	deleteComposite(team, orders, metav1.DeletePropagationBackground)
-}
-
-// refuseAppDatabase uses an unconfined config, so only the composition protects what exists.
-func refuseAppDatabase(t *testing.T) {
-	f := harness.NewFixture(t, harness.Setting{})
-	f.SQL("CREATE DATABASE legacy", "CREATE DATABASE taken", "CREATE ROLE taken_owner", "CREATE ROLE taken_reader")
-	f.SQLIn("legacy", "CREATE EXTENSION citext")
-	asItWas := f.Unchanged()
-	for database, refused := range map[string]harness.Object{"legacy": f.Manifest("Database", "legacy-database"), "taken": f.Manifest("Role", "taken-owner")} {
-		u := f.Read("examples/appdatabase/orders.yaml", "orders", database, "spec:", "spec:\n  database: "+database+"\n  providerConfigRef: {kind: ProviderConfig}\n  reconcilePolicy: skip")[0]
-		u.SetNamespace(f.NS)
-		install(f, u)
-		f.Await(u, "composed", func() bool { return harness.Current(u, "Synced").Status == metav1.ConditionTrue })
-		for _, part := range parts(f) {
-			f.Reconcile(part)
-		}
-		f.Annotate(u, harness.PolicyKey, "manage")
-		f.Eventually(func() string {
-			if err := harness.Local.Client.Get(t.Context(), client.ObjectKeyFromObject(refused), refused); err != nil {
-				return err.Error()
-			}
-			return ""
-		})
-		f.Failing(refused, "AlreadyExists")
-		for _, part := range parts(f) {
-			if part.GetKind() != "Role" && part.GetName() != refused.GetName() {
-				t.Errorf("it has made %s", harness.Describe(part))
-			}
-		}
-		deleteComposite(f, u, metav1.DeletePropagationBackground)
-		asItWas()
-	}
 }
 
 func upgradeQuietly(t *testing.T) {

@@ -31,6 +31,19 @@ spec:
             {{- if regexMatch "^(pg_|rds_|cloudsql|alloydb)" $roles }}{{ $roles = printf "_%s" $roles }}{{ end }}
             {{- $owner := printf "%sowner" $roles }}
             {{- $reader := printf "%sreader" $roles }}
+            {{- $writer := printf "%swriter" $roles }}
+
+            {{- /* Under skip, a part is Ready with anyone's object. Its claim shows that it holds it. */}}
+            {{- $observed := .observed.resources | default dict }}
+            {{- $ready := dict }}
+            {{- $failing := false }}
+            {{- range $part, $it := $observed }}
+              {{- $holds := or (eq $it.resource.kind "Credential") (contains `"objects":` (dig "metadata" "annotations" "postgresql.crossplane.io/claim" "" $it.resource)) }}
+              {{- range dig "status" "conditions" list $it.resource }}
+                {{- if and $holds (eq .type "Ready") (eq .status "True") (eq (int .observedGeneration) (int $it.resource.metadata.generation)) }}{{ $_ := set $ready $part true }}{{ end }}
+                {{- if and (eq .type "Synced") (eq .status "False") }}{{ $failing = true }}{{ end }}
+              {{- end }}
+            {{- end }}
 
             {{- $parts := dict
               "owner" (list "Role" (dict "name" $owner))
@@ -38,34 +51,63 @@ spec:
               "closed" (list "Grant" (dict "role" "public" "database" $db "objectType" "database" "privileges" list))
               "schema" (list "Schema" (dict "name" $schema "database" $db "owner" $owner "dropCascade" true))
               "reader" (list "Role" (dict "name" $reader))
-              "rw" (list "Credential" (dict "role" $owner "database" $db "secretName" (printf "%s-rw" $name)))
               "ro" (list "Credential" (dict "role" $reader "database" $db "secretName" (printf "%s-ro" $name)))
-              "ro-connect" (list "Grant" (dict "role" $reader "database" $db "objectType" "database" "privileges" (list "CONNECT")))
-              "ro-schema" (list "Grant" (dict "role" $reader "database" $db "schema" $schema "objectType" "schema" "privileges" (list "USAGE")))
             }}
-            {{- range $type := list "table" "sequence" }}
-              {{- $_ := set $parts (printf "ro-%ss" $type) (list "DefaultPrivileges"
-                (dict "role" $reader "owner" $owner "database" $db "schema" $schema "objectType" $type "privileges" (list "SELECT"))) }}
-            {{- end }}
             {{- range $extension := $xr.spec.extensions }}
               {{- $_ := set $parts (printf "extension-%s" (replace "_" "-" $extension)) (list "Extension"
                 (dict "name" $extension "database" $db "createCascade" true)) }}
             {{- end }}
 
-            {{- /* Under skip, a part is Ready with anyone's object. Its claim shows that it holds it. */}}
-            {{- $observed := .observed.resources | default dict }}
-            {{- $ready := dict }}
-            {{- range $part, $it := $observed }}
-              {{- $holds := or (eq $it.resource.kind "Credential") (contains `"objects":` (dig "metadata" "annotations" "postgresql.crossplane.io/claim" "" $it.resource)) }}
-              {{- range dig "status" "conditions" list $it.resource }}
-                {{- if and $holds (eq .type "Ready") (eq .status "True") }}{{ $_ := set $ready $part true }}{{ end }}
-              {{- end }}
+            {{- /* What the DatabaseAccess has given a role stays in it, as open sessions and today's tables depend on it. */}}
+            {{- $given := dig "access" "resource" "spec" "forProvider" "access" list $observed }}
+            {{- $listed := dict }}
+            {{- range $given }}{{ $_ := set $listed .role true }}{{ end }}
+            {{- $access := list }}
+
+            {{- /* The reader has four parts, or one entry. A migrator brings the entry only to a reader that is new, as it gives more. */}}
+            {{- $grants := dict
+              "ro-connect" (list "Grant" (dict "role" $reader "database" $db "objectType" "database" "privileges" (list "CONNECT")))
+              "ro-schema" (list "Grant" (dict "role" $reader "database" $db "schema" $schema "objectType" "schema" "privileges" (list "USAGE")))
+            }}
+            {{- range $type := list "table" "sequence" }}
+              {{- $_ := set $grants (printf "ro-%ss" $type) (list "DefaultPrivileges"
+                (dict "role" $reader "owner" $owner "database" $db "schema" $schema "objectType" $type "privileges" (list "SELECT"))) }}
             {{- end }}
+            {{- $hasGrants := pick $observed "ro-connect" "ro-schema" "ro-tables" "ro-sequences" }}
+            {{- if $xr.spec.readAllSchemas }}
+              {{- $access = append $access (dict "role" $reader "profile" "read") }}
+            {{- else if or (hasKey $listed $reader) (and $xr.spec.migrator (not $hasGrants)) }}
+              {{- $access = append $access (dict "role" $reader "profile" "read" "schemas" (list $schema)) }}
+            {{- end }}
+            {{- if or $hasGrants (not $access) }}{{ $parts = merge $parts $grants }}{{ end }}
+
+            {{- $rolesReady := and $ready.owner $ready.reader }}
+            {{- if or $xr.spec.migrator $observed.writer }}
+              {{- $_ := set $parts "writer" (list "Role" (dict "name" $writer)) }}
+              {{- $rolesReady = and $rolesReady $ready.writer }}
+              {{- if or $ready.writer (hasKey $listed $writer) }}{{ $access = append $access (dict "role" $writer "profile" "write") }}{{ end }}
+            {{- end }}
+            {{- if $access }}
+              {{- $_ := set $parts "access" (list "DatabaseAccess" (dict "database" $db "access" $access "undeclared" "Ignore")) }}
+              {{- if ne (toJson $access) (toJson $given) }}{{ $_ := unset $ready "access" }}{{ end }}
+            {{- end }}
+
+            {{- /* A running application stops acting as the owner only once the writer has its rights, and the migrator can take over. */}}
+            {{- $actsAs := dig "rw" "resource" "spec" "role" "" $observed }}
+            {{- $application := $owner }}
+            {{- if $xr.spec.migrator }}
+              {{- $_ := set $parts "migrator" (list "Credential" (dict "role" $owner "database" $db "secretName" (printf "%s-migrator" $name))) }}
+              {{- if or (ne $actsAs $owner) (and (hasKey $listed $writer) $ready.access $ready.migrator) }}{{ $application = $writer }}{{ end }}
+            {{- end }}
+            {{- $_ := set $parts "rw" (list "Credential" (dict "role" $application "database" $db "secretName" (printf "%s-rw" $name))) }}
+            {{- if ne $actsAs $application }}{{ $_ := unset $ready "rw" }}{{ end }}
 
             {{- /* The roles come first, then the database, then the rest, so that none writes to what another was refused.
               References would cause enough events for Crossplane to throttle the composite. A part that exists always stays. */}}
+            {{- $done := true }}
             {{- range $part, $it := $parts }}
-            {{- $due := or (eq (first $it) "Role") (and $ready.owner $ready.reader (or (eq $part "database") $ready.database)) }}
+            {{- $done = and $done (hasKey $ready $part) }}
+            {{- $due := or (eq (first $it) "Role") (and $rolesReady (or (eq $part "database") $ready.database)) }}
             {{- if not (or $due (hasKey $observed $part)) }}{{ continue }}{{ end }}
             ---
             apiVersion: postgresql.m.crossplane.io/v1alpha1
@@ -90,7 +132,15 @@ spec:
             ---
             apiVersion: {{ $xr.apiVersion }}
             kind: {{ $xr.kind }}
+            {{- /* Crossplane would update the composite with each part that turns Ready, to name the others. That is worth it only if one fails. */}}
+            {{- if not (or $done $failing) }}
+            metadata:
+              annotations: {gotemplating.fn.crossplane.io/ready: "False"}
+            {{- end }}
             status:
               database: {{ quote $db }}
               readWriteSecret: {{ printf "%s-rw" $name | quote }}
               readOnlySecret: {{ printf "%s-ro" $name | quote }}
+              {{- if $xr.spec.migrator }}
+              migratorSecret: {{ printf "%s-migrator" $name | quote }}
+              {{- end }}

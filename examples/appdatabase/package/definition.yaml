@@ -26,7 +26,7 @@ spec:
               properties:
                 database:
                   type: string
-                  description: Name of the database, and the start of the names of its owner and its reader. Defaults to NAMESPACE_NAME, as names are shared by the whole server.
+                  description: Name of the database, and the start of the names of its roles. Defaults to NAMESPACE_NAME, as names are shared by the whole server.
                   pattern: ^[A-Za-z0-9_.-]+$
                   maxLength: 52
                   x-kubernetes-validations:
@@ -46,9 +46,15 @@ spec:
                   x-kubernetes-list-type: set
                   maxItems: 64
                   items: {type: string, pattern: "^[a-z0-9]([a-z0-9_-]*[a-z0-9])?$", maxLength: 63}
+                migrator:
+                  type: boolean
+                  description: Whether migrations get a login of their own, which acts as the owner. The read-write login can then only read and write data. Defaults to false.
+                readAllSchemas:
+                  type: boolean
+                  description: Whether the read-only login can read every schema, later ones too. Defaults to false, for just the application's schema.
                 rotation:
                   type: object
-                  description: When both passwords rotate, as for a Credential. Defaults to never.
+                  description: When the passwords rotate, as for a Credential. Defaults to never.
                   x-kubernetes-validations:
                     - {rule: has(self.every) != has(self.schedule), message: set exactly one of every and schedule}
                   properties:
@@ -80,5 +86,6 @@ spec:
               type: object
               properties:
                 database: {type: string, description: Name of the database on the server.}
-                readWriteSecret: {type: string, description: Secret of the login that acts as the owner.}
+                readWriteSecret: {type: string, description: "Secret of the application's login. Without a migrator, it acts as the owner."}
                 readOnlySecret: {type: string, description: Secret of the login that can only read.}
+                migratorSecret: {type: string, description: "Secret of the login for migrations, if there is one."}

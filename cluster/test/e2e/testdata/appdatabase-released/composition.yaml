@@ -1,0 +1,96 @@
+apiVersion: apiextensions.crossplane.io/v1
+kind: Composition
+metadata:
+  name: appdatabase
+spec:
+  compositeTypeRef:
+    apiVersion: platform.postgresql.crossplane.io/v1alpha1
+    kind: AppDatabase
+  mode: Pipeline
+  pipeline:
+    - step: parts
+      functionRef:
+        name: function-go-templating
+      input:
+        apiVersion: gotemplating.fn.crossplane.io/v1beta1
+        kind: GoTemplate
+        source: Inline
+        inline:
+          template: |
+            {{- $xr := .observed.composite.resource }}
+            {{- $name := $xr.metadata.name }}
+            {{- $schema := $xr.spec.schema }}
+            {{- $annotations := $xr.metadata.annotations | default dict }}
+            {{- $policy := get $annotations "postgresql.crossplane.io/reconcile-policy" | default $xr.spec.reconcilePolicy }}
+
+            {{- /* No Kubernetes name has an underscore, so two teams cannot arrive at one name. */}}
+            {{- $db := $xr.spec.database | default (printf "%s_%s" $xr.metadata.namespace $name) }}
+            {{- if gt (len $db) 52 }}{{ $db = printf "%s_%s" (trunc 39 $db) (sha256sum $db | trunc 12) }}{{ end }}
+            {{- $roles := printf "%s_" $db }}
+            {{- /* PostgreSQL and the clouds keep such roles to themselves. */}}
+            {{- if regexMatch "^(pg_|rds_|cloudsql|alloydb)" $roles }}{{ $roles = printf "_%s" $roles }}{{ end }}
+            {{- $owner := printf "%sowner" $roles }}
+            {{- $reader := printf "%sreader" $roles }}
+
+            {{- $parts := dict
+              "owner" (list "Role" (dict "name" $owner))
+              "database" (list "Database" (dict "name" $db "owner" $owner "settings" (dict "search_path" (printf "%s, public" $schema))))
+              "closed" (list "Grant" (dict "role" "public" "database" $db "objectType" "database" "privileges" list))
+              "schema" (list "Schema" (dict "name" $schema "database" $db "owner" $owner "dropCascade" true))
+              "reader" (list "Role" (dict "name" $reader))
+              "rw" (list "Credential" (dict "role" $owner "database" $db "secretName" (printf "%s-rw" $name)))
+              "ro" (list "Credential" (dict "role" $reader "database" $db "secretName" (printf "%s-ro" $name)))
+              "ro-connect" (list "Grant" (dict "role" $reader "database" $db "objectType" "database" "privileges" (list "CONNECT")))
+              "ro-schema" (list "Grant" (dict "role" $reader "database" $db "schema" $schema "objectType" "schema" "privileges" (list "USAGE")))
+            }}
+            {{- range $type := list "table" "sequence" }}
+              {{- $_ := set $parts (printf "ro-%ss" $type) (list "DefaultPrivileges"
+                (dict "role" $reader "owner" $owner "database" $db "schema" $schema "objectType" $type "privileges" (list "SELECT"))) }}
+            {{- end }}
+            {{- range $extension := $xr.spec.extensions }}
+              {{- $_ := set $parts (printf "extension-%s" (replace "_" "-" $extension)) (list "Extension"
+                (dict "name" $extension "database" $db "createCascade" true)) }}
+            {{- end }}
+
+            {{- /* Under skip, a part is Ready with anyone's object. Its claim shows that it holds it. */}}
+            {{- $observed := .observed.resources | default dict }}
+            {{- $ready := dict }}
+            {{- range $part, $it := $observed }}
+              {{- $holds := or (eq $it.resource.kind "Credential") (contains `"objects":` (dig "metadata" "annotations" "postgresql.crossplane.io/claim" "" $it.resource)) }}
+              {{- range dig "status" "conditions" list $it.resource }}
+                {{- if and $holds (eq .type "Ready") (eq .status "True") }}{{ $_ := set $ready $part true }}{{ end }}
+              {{- end }}
+            {{- end }}
+
+            {{- /* The roles come first, then the database, then the rest, so that none writes to what another was refused.
+              References would cause enough events for Crossplane to throttle the composite. A part that exists always stays. */}}
+            {{- range $part, $it := $parts }}
+            {{- $due := or (eq (first $it) "Role") (and $ready.owner $ready.reader (or (eq $part "database") $ready.database)) }}
+            {{- if not (or $due (hasKey $observed $part)) }}{{ continue }}{{ end }}
+            ---
+            apiVersion: postgresql.m.crossplane.io/v1alpha1
+            kind: {{ first $it }}
+            metadata:
+              # A fixed name lets a restored or recreated part find its Secret.
+              name: {{ printf "%s-%s" $name $part | quote }}
+              annotations:
+                gotemplating.fn.crossplane.io/composition-resource-name: {{ $part }}
+                gotemplating.fn.crossplane.io/ready: {{ ternary "True" "False" (hasKey $ready $part) | quote }}
+                {{- with $policy }}
+                postgresql.crossplane.io/reconcile-policy: {{ quote . }}
+                {{- end }}
+                {{- /* One extension may already have brought another along. */}}
+                {{- if or (eq (first $it) "Extension") (eq (get $annotations "postgresql.crossplane.io/adopt") "true") }}
+                postgresql.crossplane.io/adopt: "true"
+                {{- end }}
+            {{- $spec := dict "forProvider" (last $it) }}
+            {{- if eq (first $it) "Credential" }}{{ $spec = merge (last $it) (pick $xr.spec "rotation" "rollout") }}{{ end }}
+            spec: {{ set $spec "providerConfigRef" $xr.spec.providerConfigRef | toJson }}
+            {{- end }}
+            ---
+            apiVersion: {{ $xr.apiVersion }}
+            kind: {{ $xr.kind }}
+            status:
+              database: {{ quote $db }}
+              readWriteSecret: {{ printf "%s-rw" $name | quote }}
+              readOnlySecret: {{ printf "%s-ro" $name | quote }}
