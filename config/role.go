@@ -48,6 +48,10 @@ var Role = &kind.Kind{
 		// Otherwise a SECURITY DEFINER function of the role would come to run as the admin.
 		{Name: "skip_reassign_owned", Reach: kind.Power("hand a role's objects to the admin"), Is: kind.OnDelete, Doc: "Whether objects and privileges of the role block its deletion. Defaults to true. " +
 			"If false, what it owns in the config's database, and its databases, go to the admin."},
+		{Name: "reassign_owned_to", Reach: kind.OwnRole, Type: kind.String, Is: kind.OnDelete, Format: identifier, Ref: anywhere(aRole),
+			Doc: "Role that gets what this one owns when it is deleted. The deletion then also revokes its privileges, in every database, and drops no data."},
+		{Name: "end_sessions", Reach: kind.Harmless, Type: kind.Bool, Is: kind.OnDelete,
+			Doc: "Whether to end the role's sessions whenever it may not log in: login is false, validUntil has passed, or it is being deleted. Defaults to false."},
 		{Name: kind.ConnectionDatabase, Reach: kind.Harmless, Type: kind.String, Format: identifier, Doc: "Database that the connection Secret names. Defaults to the provider config's. " +
 			"It takes no reference, as that database usually waits for this role."},
 		{
@@ -64,6 +68,9 @@ var Role = &kind.Kind{
 	}, {
 		Rule:    "!has(self.connectionTemplates) || !('password' in self.connectionTemplates)",
 		Message: "connectionTemplates cannot replace password, as it is where the password is kept",
+	}, {
+		Rule:    "!has(self.reassignOwnedTo) || self.reassignOwnedTo == '' || self.?skipReassignOwned.orValue(true)",
+		Message: "reassignOwnedTo cannot be set along with skipReassignOwned: false",
 	}},
 	Columns: []string{"login"},
 }

@@ -112,12 +112,13 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 	e := c.begin(pass, r)
 	p, err := e.policy(ctx)
 	if err == nil {
-		e.report.Protection = new(protectionOf(mg, p))
+		e.report.Protection = new(protectionOf(mg, c.Kind, p))
 	} else if !meta.WasDeleted(mg) || e.claim.held() {
 		e.report.Err = err
 		return nil, err
 	}
-	e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes()}
+	e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes(c.Kind.HoldsData())}
+	e.keepsData = p == policy.KeepData
 	pass.Waiter().On(watcher.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
+
+// together is how long the deletions of one commit may take to catch up with each other.
+const together = 5 * time.Second
 
 // observeDeleted works from the claim, so a deletion needs neither a valid
 // spec nor the Secrets that the spec names.
@@ -29,6 +33,7 @@ func (e *external) observeDeleted(ctx context.Context, outcome *Outcome) (manage
 			return doNothing, err
 		}
 		if len(e.task.Earlier) > 0 {
+			e.task.JustDeleted = time.Since(e.mg.GetDeletionTimestamp().Time) < together
 			return doDelete, e.recordDisturbed(ctx)
 		}
 	}

@@ -30,6 +30,7 @@ type external struct {
 	workspace *terraform.Workspace[Result]
 	claim     Claim
 	may       ownership.May
+	keepsData bool
 
 	// These are filled in as the pass goes: config and task once it has logged in,
 	// origin from the claim, and seen by reading the object.

@@ -15,6 +15,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
+	"github.com/xpg-project/provider-postgresql/internal/policy"
 	"github.com/xpg-project/provider-postgresql/internal/terraform"
 )
 
@@ -30,6 +31,8 @@ type Result struct {
 	before, after converge.View
 	// newPassword is set if the password was generated for this operation.
 	newPassword bool
+	// stays says why a deletion has left the object.
+	stays string
 }
 
 type (
@@ -69,7 +72,7 @@ func (e *external) operation(action terraform.Action, result Result) terraform.O
 			} else {
 				result.after, err = engine.Apply(ctx, task)
 			}
-			result.Event = recorder.tell(*task.Journal, err)
+			result.Event, result.stays = recorder.tell(*task.Journal, err), task.Journal.Stays
 			return result, err
 		},
 	}
@@ -149,6 +152,10 @@ func (e *external) note(ctx context.Context, outcome *Outcome) error {
 	}
 	if outcome.Action == terraform.Destroy && outcome.Err == nil {
 		e.claim.Objects, e.claim.Creating, e.claim.Restore = nil, false, nil
+		if why := outcome.Result.stays; why != "" {
+			e.report.warn("LeftInPlace", "Under the policy %s, %s.", policy.KeepData, why)
+			e.claim.Origin = "" // So its connection Secret stays too.
+		}
 		return e.save(ctx)
 	}
 	if undone := outcome.Result.after.Undone; outcome.Err != nil && len(undone) > 0 {

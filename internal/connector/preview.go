@@ -90,7 +90,8 @@ func (c *Connector) Intend(ctx context.Context, mg Resource) (Intent, error) {
 func (c *Connector) Preview(ctx context.Context, mg Resource, o Outlook) (p Preview) {
 	e := c.dry(requeue.Waiter{}, mg)
 	rule, err := e.policy(ctx)
-	switch protection := protectionOf(mg, rule); {
+	e.keepsData = rule == policy.KeepData
+	switch protection := protectionOf(mg, c.Kind, rule); {
 	case err != nil:
 		return Preview{Refusal: err}
 	case meta.WasDeleted(mg) && protection.By != "":
@@ -190,6 +191,9 @@ func (e *external) previewDeletion(ctx context.Context, o Outlook) Preview {
 
 func (e *external) describe(f converge.Forecast, o Outlook, err error) Preview {
 	p := Preview{Change: review.Of(e.Kind, e.action(), f.Joins, f.Steps), Refusal: cmp.Or(err, o.heed(f.Unmet))}
+	if f.Stays != "" {
+		p.Notes = append(p.Notes, f.Stays)
+	}
 	switch {
 	case f.Lack.Met == "":
 	case f.Lack.Reason == "" && e.task.Server.Service.Managed():

@@ -10,6 +10,7 @@ import (
 	xpresource "github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/policy"
 )
@@ -20,7 +21,7 @@ type Protection struct {
 	Reason, By string
 }
 
-func protectionOf(mg xpresource.Managed, p policy.Policy) Protection {
+func protectionOf(mg xpresource.Managed, k *kind.Kind, p policy.Policy) Protection {
 	// Crossplane heeds the deletion policy only beside the default management policies.
 	legacy, ok := mg.(xpresource.Orphanable)
 	switch {
@@ -28,7 +29,7 @@ func protectionOf(mg xpresource.Managed, p policy.Policy) Protection {
 		return Protection{"ManagementPolicies", "spec.managementPolicies"}
 	case ok && legacy.GetDeletionPolicy() == xpv2.DeletionOrphan && slices.Contains(mg.GetManagementPolicies(), xpv2.ManagementActionAll):
 		return Protection{"DeletionPolicy", "spec.deletionPolicy"}
-	case !p.Deletes():
+	case !p.Deletes(k.HoldsData()):
 		return Protection{"ReconcilePolicy", "the policy " + string(p)}
 	default:
 		return Protection{}
@@ -41,8 +42,12 @@ func (c *Connector) warnIfAccessStays(report *Report, mg Resource, claim Claim) 
 	if report.Deletes || !stays || !object.Of(c.Kind).GivesAccess() || !meta.FinalizerExists(mg, managed.FinalizerName) {
 		return
 	}
+	ending := policy.KeepData
+	if c.Kind.HoldsData() {
+		ending = policy.Manage
+	}
 	message := fmt.Sprintf("The resource is deleted, but its policy leaves the %s on the server, and so the access that it gives. "+
-		"To end that access, apply the resource again and delete it under the policy %s, or take it back in SQL.", c.Kind.Name, policy.Manage)
+		"To end that access, apply the resource again and delete it under the policy %s, or take it back in SQL.", c.Kind.Name, ending)
 	report.warn("AccessLeftInPlace", "%s", message)
 	c.Log.Info("A deletion leaves access in place", "resource", claim.Holder, "server", claim.Address, "objects", claim.Objects)
 }

@@ -77,6 +77,9 @@ func (r recorder) tell(j converge.Journal, failure error) string {
 	if failure != nil && (!lasting || errors.Is(failure, converge.ErrNothingMade)) {
 		j.Steps = nil
 	}
+	if j.Stays != "" {
+		r.action = object.Update
+	}
 	change := review.Of(r.kind, r.action, j.Joins, j.Steps)
 	if change.Action == "" {
 		return ""

@@ -57,7 +57,7 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	e.config = watcher.Config{Key: login.Key(config), Interval: config.Connection().DriftIntervalOr(e.Logins.DriftInterval)}
 	e.report.UsesConfig, e.report.DriftInterval = true, e.config.Interval
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
-		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.config.Interval > 0}
+		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, KeepsData: e.keepsData, Watched: e.config.Interval > 0}
 		others := e.rivals(w)
 		e.task.Clock = e.claim.on(at).clock(time.Now())
 		e.task.Claimed, e.task.Declared, e.task.Heirs = others.claimed, others.declared, e.heirs(others)

@@ -58,6 +58,9 @@ type Kind struct {
 	Rules Behaviour
 }
 
+// HoldsData reports whether the policy keep-data leaves the kind's objects in place.
+func (k *Kind) HoldsData() bool { return !k.Access && !k.Login }
+
 // A Check is a CEL rule, and what to say when it fails.
 type Check struct{ Rule, Message string }
 

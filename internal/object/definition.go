@@ -89,6 +89,10 @@ type Given struct {
 	Observes bool
 	// Deleting is set if Read is called for PlanDelete.
 	Deleting bool
+	// KeepsData is set for a deletion under the policy keep-data.
+	KeepsData bool
+	// JustDeleted is set while other resources that were deleted along with this one may still be at work.
+	JustDeleted bool
 	// WasBlocked is set if the last attempt gave up on a lock.
 	WasBlocked bool
 	// Secret is the value of the kind's Secret field. Nil means any.

@@ -26,6 +26,8 @@ type Plan struct {
 	Slow string
 	// Resumes is set for a create that an ordinary update would not finish, were it interrupted.
 	Resumes bool
+	// Stays says why a deletion is done although it leaves the object, if it does.
+	Stays string
 	// Cutoff, if set in a removal, is the server's time before the steps. It is stored before they
 	// run, and comes back in the Clock until they have all succeeded.
 	Cutoff time.Time

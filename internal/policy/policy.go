@@ -22,13 +22,14 @@ const (
 	Manage         Policy = "manage"
 	Skip           Policy = "skip"
 	DetachOnDelete Policy = "detach-on-delete"
+	KeepData       Policy = "keep-data"
 )
 
 // Writes reports whether the object may be created and updated.
-func (p Policy) Writes() bool { return p == Manage || p == DetachOnDelete }
+func (p Policy) Writes() bool { return p == Manage || p == KeepData || p == DetachOnDelete }
 
-// Deletes reports whether the object goes with its resource.
-func (p Policy) Deletes() bool { return p == Manage }
+// Deletes reports whether an object that holds data, or one that does not, goes with its resource.
+func (p Policy) Deletes(holdsData bool) bool { return p == Manage || p == KeepData && !holdsData }
 
 // A Resolver finds the policy that applies to a resource.
 type Resolver struct {
@@ -51,10 +52,10 @@ func (r Resolver) For(ctx context.Context, w requeue.Waiter, o metav1.Object) (P
 	switch p := Policy(value); p {
 	case "":
 		return r.Default, nil
-	case Manage, Skip, DetachOnDelete:
+	case Manage, KeepData, Skip, DetachOnDelete:
 		return p, nil
 	default:
-		return "", fault.InvalidPolicy.Errorf("%s on %s is %q, so nothing is written or deleted; use %s, %s or %s",
-			Annotation, where, value, Manage, Skip, DetachOnDelete)
+		return "", fault.InvalidPolicy.Errorf("%s on %s is %q, so nothing is written or deleted; use %s, %s, %s or %s",
+			Annotation, where, value, KeepData, Manage, Skip, DetachOnDelete)
 	}
 }

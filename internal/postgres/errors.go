@@ -8,11 +8,13 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
 const (
@@ -112,7 +114,7 @@ func Classify(err error) error {
 		return fault.Interrupted.Errorf("%s; look for a lock or an overloaded server", text)
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		text = withCode(e)
+		text = withCode(e) + dependents(e)
 	}
 	if c, ok := classOf(err); c.reason == fault.PermissionDenied {
 		return Refused(err, "")
@@ -123,6 +125,24 @@ func Classify(err error) error {
 }
 
 func withCode(e *pgconn.PgError) string { return e.Message + " (SQLSTATE " + e.Code + ")" }
+
+// mostListed is how many dependents the server lists. A further line then counts the others.
+const mostListed = 100
+
+var number = regexp.MustCompile(`\d+`)
+
+// dependents names the first few objects that block a DROP, which the server gives one to a line.
+func dependents(e *pgconn.PgError) string {
+	if e.Code != "2BP01" || e.Detail == "" {
+		return ""
+	}
+	lines := strings.Split(e.Detail, "\n")
+	if len(lines) > mostListed {
+		others, _ := strconv.Atoi(number.FindString(lines[len(lines)-1])) // Without a number, the count is a lower bound.
+		lines = append(lines[:len(lines)-1], make([]string, others)...)
+	}
+	return ": " + names.Few(lines)
+}
 
 // Refused explains an error that is Denied. Without a word on what the admin lacks, it passes on the server's.
 func Refused(err error, lack string) error {

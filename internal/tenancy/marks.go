@@ -63,6 +63,14 @@ func (t Tenant) MayTouchRole() string {
 	return roleMark + " = " + postgres.Literal(t.Namespace)
 }
 
+// MayTouchDatabase is an SQL condition on the row d of pg_database.
+func (t Tenant) MayTouchDatabase() string {
+	if !t.Confined {
+		return "true"
+	}
+	return databaseMark + " = " + postgres.Literal(t.Namespace)
+}
+
 // MarkDatabase is the statement that marks a database.
 func (t Tenant) MarkDatabase(admin, name string) string {
 	return "ALTER ROLE " + postgres.Ident(admin) + " IN DATABASE " + postgres.Ident(name) + " SET application_name = " + postgres.Literal(markPrefix+t.Namespace)

@@ -230,6 +230,11 @@ spec:
                         rule: has(self.database)
                     maxItems: 100
                     type: array
+                  endSessions:
+                    description: 'Whether to end the role''s sessions whenever it
+                      may not log in: login is false, validUntil has passed, or it
+                      is being deleted. Defaults to false.'
+                    type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
                       to 0, for the server's setting. For no limit whatever that is,
@@ -275,6 +280,89 @@ spec:
                     - key
                     - name
                     - namespace
+                    type: object
+                  reassignOwnedTo:
+                    description: Role that gets what this one owns when it is deleted.
+                      The deletion then also revokes its privileges, in every database,
+                      and drops no data.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 63 bytes long
+                      rule: size(bytes(self)) <= 63
+                  reassignOwnedToRef:
+                    description: Reference to a Role to populate reassignOwnedTo.
+                    properties:
+                      name:
+                        description: Name of the referenced object.
+                        type: string
+                      policy:
+                        description: Policies for referencing.
+                        properties:
+                          resolution:
+                            default: Required
+                            description: |-
+                              Resolution specifies whether resolution of this reference is required.
+                              The default is 'Required', which means the reconcile will fail if the
+                              reference cannot be resolved. 'Optional' means this reference will be
+                              a no-op if it cannot be resolved.
+                            enum:
+                            - Required
+                            - Optional
+                            type: string
+                          resolve:
+                            description: |-
+                              Resolve specifies when this reference should be resolved. The default
+                              is 'IfNotPresent', which will attempt to resolve the reference only when
+                              the corresponding field is not present. Use 'Always' to resolve the
+                              reference on every reconcile.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            type: string
+                        type: object
+                    required:
+                    - name
+                    type: object
+                  reassignOwnedToSelector:
+                    description: Selector for a Role to populate reassignOwnedTo.
+                    properties:
+                      matchControllerRef:
+                        description: |-
+                          MatchControllerRef ensures an object with the same controller reference
+                          as the selecting object is selected.
+                        type: boolean
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: MatchLabels ensures an object with matching labels
+                          is selected.
+                        type: object
+                      policy:
+                        description: Policies for selection.
+                        properties:
+                          resolution:
+                            default: Required
+                            description: |-
+                              Resolution specifies whether resolution of this reference is required.
+                              The default is 'Required', which means the reconcile will fail if the
+                              reference cannot be resolved. 'Optional' means this reference will be
+                              a no-op if it cannot be resolved.
+                            enum:
+                            - Required
+                            - Optional
+                            type: string
+                          resolve:
+                            description: |-
+                              Resolve specifies when this reference should be resolved. The default
+                              is 'IfNotPresent', which will attempt to resolve the reference only when
+                              the corresponding field is not present. Use 'Always' to resolve the
+                              reference on every reconcile.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            type: string
+                        type: object
                     type: object
                   replication:
                     description: Whether the role may stream WAL and manage slots.
@@ -513,6 +601,10 @@ spec:
                 - message: connectionTemplates cannot replace password, as it is where
                     the password is kept
                   rule: '!has(self.connectionTemplates) || !(''password'' in self.connectionTemplates)'
+                - message: 'reassignOwnedTo cannot be set along with skipReassignOwned:
+                    false'
+                  rule: '!has(self.reassignOwnedTo) || self.reassignOwnedTo == ''''
+                    || self.?skipReassignOwned.orValue(true)'
               initProvider:
                 description: Fields that are used only to create the object, and may
                   then drift. forProvider wins where both have one.
@@ -667,6 +759,11 @@ spec:
                         rule: has(self.database)
                     maxItems: 100
                     type: array
+                  endSessions:
+                    description: 'Whether to end the role''s sessions whenever it
+                      may not log in: login is false, validUntil has passed, or it
+                      is being deleted. Defaults to false.'
+                    type: boolean
                   idleInTransactionSessionTimeout:
                     description: Milliseconds that a transaction may stay idle. Defaults
                       to 0, for the server's setting. For no limit whatever that is,
@@ -704,6 +801,89 @@ spec:
                     - key
                     - name
                     - namespace
+                    type: object
+                  reassignOwnedTo:
+                    description: Role that gets what this one owns when it is deleted.
+                      The deletion then also revokes its privileges, in every database,
+                      and drops no data.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 63 bytes long
+                      rule: size(bytes(self)) <= 63
+                  reassignOwnedToRef:
+                    description: Reference to a Role to populate reassignOwnedTo.
+                    properties:
+                      name:
+                        description: Name of the referenced object.
+                        type: string
+                      policy:
+                        description: Policies for referencing.
+                        properties:
+                          resolution:
+                            default: Required
+                            description: |-
+                              Resolution specifies whether resolution of this reference is required.
+                              The default is 'Required', which means the reconcile will fail if the
+                              reference cannot be resolved. 'Optional' means this reference will be
+                              a no-op if it cannot be resolved.
+                            enum:
+                            - Required
+                            - Optional
+                            type: string
+                          resolve:
+                            description: |-
+                              Resolve specifies when this reference should be resolved. The default
+                              is 'IfNotPresent', which will attempt to resolve the reference only when
+                              the corresponding field is not present. Use 'Always' to resolve the
+                              reference on every reconcile.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            type: string
+                        type: object
+                    required:
+                    - name
+                    type: object
+                  reassignOwnedToSelector:
+                    description: Selector for a Role to populate reassignOwnedTo.
+                    properties:
+                      matchControllerRef:
+                        description: |-
+                          MatchControllerRef ensures an object with the same controller reference
+                          as the selecting object is selected.
+                        type: boolean
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: MatchLabels ensures an object with matching labels
+                          is selected.
+                        type: object
+                      policy:
+                        description: Policies for selection.
+                        properties:
+                          resolution:
+                            default: Required
+                            description: |-
+                              Resolution specifies whether resolution of this reference is required.
+                              The default is 'Required', which means the reconcile will fail if the
+                              reference cannot be resolved. 'Optional' means this reference will be
+                              a no-op if it cannot be resolved.
+                            enum:
+                            - Required
+                            - Optional
+                            type: string
+                          resolve:
+                            description: |-
+                              Resolve specifies when this reference should be resolved. The default
+                              is 'IfNotPresent', which will attempt to resolve the reference only when
+                              the corresponding field is not present. Use 'Always' to resolve the
+                              reference on every reconcile.
+                            enum:
+                            - Always
+                            - IfNotPresent
+                            type: string
+                        type: object
                     type: object
                   replication:
                     description: Whether the role may stream WAL and manage slots.
@@ -1082,6 +1262,11 @@ spec:
                           x-kubernetes-map-type: granular
                       type: object
                     type: array
+                  endSessions:
+                    description: 'Whether to end the role''s sessions whenever it
+                      may not log in: login is false, validUntil has passed, or it
+                      is being deleted. Defaults to false.'
+                    type: boolean
                   id:
                     description: The object's ID in Terraform.
                     type: string
@@ -1110,6 +1295,11 @@ spec:
                   plan:
                     description: What the provider would change if the resource's
                       policies allowed it, cut to 4 KiB.
+                    type: string
+                  reassignOwnedTo:
+                    description: Role that gets what this one owns when it is deleted.
+                      The deletion then also revokes its privileges, in every database,
+                      and drops no data.
                     type: string
                   replication:
                     description: Whether the role may stream WAL and manage slots.

@@ -92,6 +92,7 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		found, plan, err := w.planDelete(ctx, q)
 		switch {
 		case err != nil || len(plan.Steps) == 0:
+			w.Journal.leave(plan.Stays)
 			return err
 		case failure == nil && round > 0 && !advanced(done, plan):
 			w.Journal.retract(plan)
@@ -102,10 +103,10 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		case round == mostRounds:
 			return cmp.Or(found.Explain(failure), fault.ServerBusy.Errorf("new objects keep getting the privileges; retrying"))
 		}
-		// With new rights, the admin may lock more than the plan was made from.
+		// With new rights, the admin may see and lock more than the plan was made from.
 		if joined, err := w.join(ctx, plan.Rights); err != nil {
 			return err
-		} else if joined && w.Kind.Access {
+		} else if joined && (w.Kind.Access || w.Kind.Login) {
 			if found, plan, err = w.planDelete(ctx, q); err != nil {
 				return err
 			}
@@ -113,6 +114,9 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		w.needs = append(found.Needs(nil, nil), w.session.NeedsRightsOf(plan.Rights...)...)
 		if done, failure = plan, w.run(ctx, q.Object, plan).Err; failure != nil && !w.overtaken(failure) {
 			return found.Explain(failure)
+		} else if failure == nil && (plan.Unmet != nil || plan.Stays != "") {
+			w.Journal.leave(plan.Stays)
+			return plan.Unmet
 		} else if failure == nil {
 			q.Applied = object.JustWritten
 		}

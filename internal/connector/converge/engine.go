@@ -50,10 +50,11 @@ type Task struct {
 
 	// These are as in object.Given.
 	object.Clock
-	WasBlocked        bool
-	Secret            []byte
-	Applied           object.Applied
-	Claimed, Declared func(context.Context, object.Cover) (bool, error)
+	WasBlocked             bool
+	KeepsData, JustDeleted bool
+	Secret                 []byte
+	Applied                object.Applied
+	Claimed, Declared      func(context.Context, object.Cover) (bool, error)
 
 	// Created is set if the object is the resource's own making. Fields that the
 	// spec leaves out then take their defaults. Otherwise they stay as they are.
@@ -91,6 +92,7 @@ func (t Task) given() object.Given {
 	return object.Given{
 		Clock: t.Clock, Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
 		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
+		KeepsData: t.KeepsData, JustDeleted: t.JustDeleted,
 	}
 }
 

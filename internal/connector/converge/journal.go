@@ -13,6 +13,8 @@ type Journal struct {
 	// Joins are the roles that the admin becomes a member of.
 	Joins []string
 	Steps []object.Step
+	// Stays is that of a deletion's last plan.
+	Stays string
 }
 
 // Empty reports whether nothing changes.
@@ -21,6 +23,12 @@ func (j Journal) Empty() bool { return len(j.Joins)+len(j.Steps) == 0 }
 func (j *Journal) add(joins []string, steps ...object.Step) {
 	if j != nil {
 		j.Joins, j.Steps = append(j.Joins, joins...), append(j.Steps, steps...)
+	}
+}
+
+func (j *Journal) leave(why string) {
+	if j != nil {
+		j.Stays = why
 	}
 }
 

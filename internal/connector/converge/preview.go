@@ -79,7 +79,7 @@ func (e Engine) previewRemovals(ctx context.Context, t Task, keep kind.Values, f
 			found, plan, err = w.planDelete(ctx, q)
 			return err
 		})
-		switch {
+		switch f.Stays, f.Unmet = plan.Stays, cmp.Or(f.Unmet, plan.Unmet); {
 		case errors.Is(err, postgres.ErrNoDatabase):
 		case found != nil && err != nil:
 			f.Unmet = cmp.Or(f.Unmet, err)

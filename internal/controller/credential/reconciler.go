@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	api "github.com/xpg-project/provider-postgresql/apis/namespaced/postgresql/v1alpha1"
+	"github.com/xpg-project/provider-postgresql/config"
 	"github.com/xpg-project/provider-postgresql/internal/controller/managed"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
@@ -106,7 +107,7 @@ func (p *pass) run(ctx context.Context) (gone bool, err error) {
 		return false, err
 	}
 	if meta.WasDeleted(p.cr) {
-		err = p.finalize(ctx, policy.Deletes())
+		err = p.finalize(ctx, policy.Deletes(config.Role.HoldsData()))
 		return err == nil, err
 	}
 	if err := p.prepare(ctx); err != nil {

@@ -22,7 +22,7 @@ var vars = kong.Vars{"hook_timeout": hook.DefaultTimeout.String()}
 type flags struct {
 	TerraformProviderPath string `required:"" type:"existingfile" env:"TERRAFORM_PROVIDER_PATH" help:"Binary of the Terraform provider cyrilgdn/postgresql."`
 
-	DefaultReconcilePolicy policy.Policy `default:"manage" enum:"manage,skip,detach-on-delete" help:"Policy where neither a resource nor its Namespace has one: ${enum}."`
+	DefaultReconcilePolicy policy.Policy `default:"manage" enum:"manage,keep-data,skip,detach-on-delete" help:"Policy where neither a resource nor its Namespace has one: ${enum}."`
 	RequireNamespacePolicy bool          `help:"Block writes and deletes if Namespaces cannot be read, even if they never could."`
 
 	AllowNamespacedCloudLogins bool `help:"Let a namespaced ProviderConfig log in with this pod's cloud identity, and so send its tokens to any host."`

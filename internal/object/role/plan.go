@@ -22,7 +22,7 @@ func Plan(want Want, got Got) (object.Plan, error) {
 		}
 	}
 	if got.Exists {
-		return awaitDatabases(object.Steps(update(want.Object, got)), got.Facts.MissingDatabases)
+		return awaitDatabases(endSessions(object.Steps(update(want.Object, got)), want.Object, got), got.Facts.MissingDatabases)
 	}
 	first, made := create(want, got.Server)
 	got.Object, got.Changes = made, object.Diff(want.Object, made)
@@ -76,7 +76,7 @@ func update(want Role, got Got) object.Step {
 	sql := slices.Concat(got.Facts.MarkRepairs, got.Changes.Clauses(alter, want.clauses()), want.allSettings().Statements(alter, stored),
 		setInDatabases(want, got), followInherit(want, got), grants(want, got, added), revokes)
 
-	step := object.SQL(object.Update, sql...).Making(got.Changes).Losing(got.Exists && loses(got))
+	step := object.SQL(object.Update, sql...).Making(got.Changes.Except(openSessions)).Losing(got.Exists && loses(got))
 	turnedOff := slices.DeleteFunc(got.Changes.Except("inherit"), func(c object.Change) bool { return string(c.To) != "false" })
 	if taken := append(turnedOff.Clauses(alter, want.clauses()), revokes...); got.Exists && len(taken) < len(sql) {
 		step.AtLeast = taken
@@ -147,24 +147,6 @@ func flag(on bool, word string) string {
 		return word
 	}
 	return "NO" + word
-}
-
-// PlanDelete drops the role, unless something would block that. Terraform's error would not say what.
-func PlanDelete(want Want, got Got) (object.Plan, error) {
-	name, blocked := want.Object.Name, len(got.Facts.Blockers) > 0
-	if want.Object.SkipReassignOwned && blocked {
-		return object.Plan{}, inUse(got)
-	}
-	if !got.Exists || !got.Server.AdminIAM {
-		return object.DeleteByTerraform(want, got)
-	}
-	// The admin may owe its login to this role.
-	step := object.Step{Action: object.Delete, SQL: []string{"DROP ROLE " + ident(name)}, Guard: membership.KeepAdminsLogin{Field: "roles", Member: name}}
-	if !blocked {
-		return object.Steps(step), nil
-	}
-	step.SQL = slices.Insert(step.SQL, 0, "REASSIGN OWNED BY "+ident(name)+" TO "+ident(got.Server.Admin), "DROP OWNED BY "+ident(name))
-	return object.Steps(step).WithRights(name), nil
 }
 
 func ident(name string) string { return postgres.Ident(name) }

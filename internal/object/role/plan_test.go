@@ -73,12 +73,12 @@ func TestPlan(t *testing.T) {
 }
 
 func TestPlanDelete(t *testing.T) {
-	blocked, reassign := Facts{Blockers: []string{"owns database d"}}, a(func(r *Role) { r.SkipReassignOwned = false })
+	blocked, reassign := Facts{Estate: Estate{Blockers: []string{"owns database d"}, Owns: true}}, a(func(r *Role) { r.SkipReassignOwned = false })
 	const destroy = "delete:\n" + `terraform destroy connection_limit=-1 inherit=true name="r" `
 	plantest.Run(t, PlanDelete, cases{
 		"Absent":   {Want: plain},
 		"Drop":     {Want: plain, Got: &plain, Plan: destroy + `skip_reassign_owned=true valid_until="infinity"`},
-		"Blocked":  {Want: plain, Got: &plain, Facts: blocked, Plan: `refused InUse: role "r" owns database d; delete or reassign these first`},
+		"Blocked":  {Want: plain, Got: &plain, Facts: blocked, Plan: `refused InUse: role "r" owns database d; delete or reassign these first, or set reassignOwnedTo`},
 		"Reassign": {Want: reassign, Got: &reassign, Facts: blocked, Plan: destroy + `valid_until="infinity"`},
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
+	"github.com/xpg-project/provider-postgresql/internal/object/internal/sessions"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/shared"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
@@ -29,8 +30,10 @@ type Facts struct {
 	Surplus []string
 	// MarkRepairs is SQL.
 	MarkRepairs []string
-	// Blockers, read only for a deletion, say what the role owns or has privileges on.
-	Blockers []string
+	// Sessions are read only under endSessions.
+	Sessions sessions.Open
+	// Estate is read only for a deletion.
+	Estate
 }
 
 var (
@@ -49,6 +52,9 @@ func watch(server postgres.Info, r Role) drift.Probe {
 	if server.Superuser {
 		probe.Query = withPassword
 	}
+	if r.EndSessions {
+		probe.Query += ofSessions
+	}
 	if listed := databases(r); len(listed) > 0 {
 		probe.Query, probe.List = probe.Query+ofDatabases, string(kind.Encode(listed))
 	}
@@ -66,8 +72,11 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	}
 	readSettings(want, got)
 	readDatabaseSettings(want, got)
+	if err := readSessions(ctx, s, want, got); err != nil {
+		return err
+	}
 	if want.Deleting {
-		got.Facts.Blockers, err = s.Strings(ctx, blockers, name)
+		got.Facts.Estate, err = readEstate(ctx, s, want)
 		return err
 	}
 	if err := readMemberships(ctx, want, got); err != nil {
@@ -84,13 +93,6 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	}
 	return err
 }
-
-const blockers = `
-	SELECT DISTINCT CASE deptype WHEN 'o' THEN 'owns ' ELSE 'has privileges on ' END ||
-	       CASE WHEN dbid = 0 THEN pg_describe_object(classid, objid, 0)
-	            ELSE 'objects in database ' || (SELECT quote_ident(datname) FROM pg_database WHERE oid = dbid) END
-	FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = (SELECT oid FROM pg_roles WHERE rolname = $1)
-	ORDER BY 1 LIMIT 10`
 
 // readMemberships finds the surplus: any membership that roles does not list or,
 // without roles, any that it once listed. One that another resource claims, or that the

@@ -16,7 +16,11 @@ import (
 func needs(want Want, got Got) postgres.Needs {
 	r, server := want.Object, got.Server
 	all := append(server.NeedsAttribute("CREATEROLE"), server.NeedsToAdminister(r.Name).If(got.Exists)...)
+	all = append(all, got.Facts.Sessions.Needs(server)...)
 	if want.Deleting {
+		for _, g := range got.Facts.Given {
+			all = append(all, server.NeedsToAdminister(g.Role)...)
+		}
 		return append(all, server.NeedsRightsOf(r.Name).If(!r.SkipReassignOwned)...)
 	}
 	var had Role
@@ -46,6 +50,7 @@ func explain(want Want, got Got, err error) error {
 		return kind.Invalid(kind.PasswordIsVerifier, "the server takes no verifiers; give it the password itself, and set the config's spec.passwordEncoding to Plain")
 	case plainOnly:
 		return fault.InvalidProviderConfig.Errorf("the server takes no verifiers, only passwords in plain text; set the config's spec.passwordEncoding to Plain")
+	case fault.ReasonOf(err) == fault.InUse: // A guard has said why.
 	case len(got.Facts.Blockers) > 0 && fault.ReasonOf(postgres.Classify(err)) == fault.InUse:
 		return fmt.Errorf("cannot reassign everything: %w", inUse(got))
 	}
@@ -53,5 +58,5 @@ func explain(want Want, got Got, err error) error {
 }
 
 func inUse(got Got) error {
-	return fault.InUse.Errorf("role %s %s; delete or reassign these first", ident(got.Object.Name), strings.Join(got.Facts.Blockers, ", "))
+	return fault.InUse.Errorf("role %s %s; delete or reassign these first, or set reassignOwnedTo", ident(got.Object.Name), strings.Join(got.Facts.Blockers, ", "))
 }

@@ -39,6 +39,9 @@ type Role struct {
 	Settings          settings.Settings `json:"settings" sql:"-"`
 	SkipReassignOwned bool              `json:"skip_reassign_owned" sql:"-"`
 
+	ReassignOwnedTo string `json:"reassign_owned_to,omitempty" sql:"-"`
+	EndSessions     bool   `json:"end_sessions,omitempty" sql:"-"`
+
 	DatabaseSettings []DatabaseSettings `json:"database_settings,omitempty" sql:"-"`
 
 	PasswordIsVerifier bool `json:"password_is_verifier,omitempty" sql:"-"`
@@ -146,7 +149,7 @@ func normalize(r *Role) (err error) {
 	if err := postgres.CheckTemplates(r.ConnectionTemplates); err != nil {
 		return kind.Invalid(kind.ConnectionTemplates, "%s", err)
 	}
-	if err := errors.Join(settings.CheckConnectionLimit(r.ConnectionLimit), r.Settings.Normalize("settings"), normalizeDatabaseSettings(r.DatabaseSettings)); err != nil {
+	if err := errors.Join(r.checkHeir(), settings.CheckConnectionLimit(r.ConnectionLimit), r.Settings.Normalize("settings"), normalizeDatabaseSettings(r.DatabaseSettings)); err != nil {
 		return err
 	}
 	for name := range r.fieldSettings() {
@@ -156,6 +159,8 @@ func normalize(r *Role) (err error) {
 	}
 	return nil
 }
+
+const timeLayout = "2006-01-02 15:04:05.999999+00"
 
 // normalTime spells a time as the server prints it in UTC.
 func normalTime(s string) (string, error) {
@@ -169,7 +174,7 @@ func normalTime(s string) (string, error) {
 	for _, clock := range []string{"", "T15:04:05", "T15:04"} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
 			if t, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(s, " ", "", 1)); err == nil && t.UTC().Year() > 0 {
-				return t.UTC().Round(time.Microsecond).Format("2006-01-02 15:04:05.999999+00"), nil
+				return t.UTC().Round(time.Microsecond).Format(timeLayout), nil
 			}
 		}
 	}

@@ -3988,6 +3988,11 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -4012,6 +4017,21 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.SecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication
@@ -4210,6 +4230,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -4242,6 +4267,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 	}
 	if in.Plan != nil {
 		in, out := &in.Plan, &out.Plan
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
 		*out = new(string)
 		**out = **in
 	}
@@ -4408,6 +4438,11 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -4437,6 +4472,21 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.SecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.Reference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.Selector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication

@@ -79,6 +79,9 @@ type RoleInitParameters struct {
 	// +upjet:crd:field:TFTag=database_settings
 	DatabaseSettings []RoleDatabaseSettingsInitParameters `json:"databaseSettings,omitempty" tf:"database_settings"`
 
+	// Whether to end the role's sessions whenever it may not log in: login is false, validUntil has passed, or it is being deleted. Defaults to false.
+	EndSessions *bool `json:"endSessions,omitempty" tf:"end_sessions,omitempty"`
+
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
 
@@ -93,6 +96,19 @@ type RoleInitParameters struct {
 
 	// Secret key that holds the password, byte for byte. Without it, a login that this resource creates gets a generated password in its connection Secret, and any other role keeps the one it has.
 	PasswordSecretRef *v2.SecretKeySelector `json:"passwordSecretRef,omitempty" tf:"-"`
+
+	// Role that gets what this one owns when it is deleted. The deletion then also revokes its privileges, in every database, and drops no data.
+	// +crossplane:generate:reference:type=Role
+	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
+	ReassignOwnedTo *string `json:"reassignOwnedTo,omitempty" tf:"reassign_owned_to,omitempty"`
+
+	// Reference to a Role to populate reassignOwnedTo.
+	// +kubebuilder:validation:Optional
+	ReassignOwnedToRef *v2.Reference `json:"reassignOwnedToRef,omitempty" tf:"-"`
+
+	// Selector for a Role to populate reassignOwnedTo.
+	// +kubebuilder:validation:Optional
+	ReassignOwnedToSelector *v2.Selector `json:"reassignOwnedToSelector,omitempty" tf:"-"`
 
 	// Whether the role may stream WAL and manage slots. Defaults to false.
 	Replication *bool `json:"replication,omitempty" tf:"replication,omitempty"`
@@ -177,6 +193,9 @@ type RoleObservation struct {
 	// +upjet:crd:field:TFTag=database_settings
 	DatabaseSettings []RoleDatabaseSettingsObservation `json:"databaseSettings,omitempty" tf:"database_settings,omitempty"`
 
+	// Whether to end the role's sessions whenever it may not log in: login is false, validUntil has passed, or it is being deleted. Defaults to false.
+	EndSessions *bool `json:"endSessions,omitempty" tf:"end_sessions,omitempty"`
+
 	ID *string `json:"id,omitempty" tf:"id,omitempty"`
 
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
@@ -196,6 +215,9 @@ type RoleObservation struct {
 
 	// What the provider would change if the resource's policies allowed it, cut to 4 KiB.
 	Plan *string `json:"plan,omitempty" tf:"plan,omitempty"`
+
+	// Role that gets what this one owns when it is deleted. The deletion then also revokes its privileges, in every database, and drops no data.
+	ReassignOwnedTo *string `json:"reassignOwnedTo,omitempty" tf:"reassign_owned_to,omitempty"`
 
 	// Whether the role may stream WAL and manage slots. Defaults to false.
 	Replication *bool `json:"replication,omitempty" tf:"replication,omitempty"`
@@ -280,6 +302,10 @@ type RoleParameters struct {
 	// +kubebuilder:validation:Optional
 	DatabaseSettings []RoleDatabaseSettingsParameters `json:"databaseSettings,omitempty" tf:"database_settings"`
 
+	// Whether to end the role's sessions whenever it may not log in: login is false, validUntil has passed, or it is being deleted. Defaults to false.
+	// +kubebuilder:validation:Optional
+	EndSessions *bool `json:"endSessions,omitempty" tf:"end_sessions,omitempty"`
+
 	// Milliseconds that a transaction may stay idle. Defaults to 0, for the server's setting. For no limit whatever that is, use settings.
 	// +kubebuilder:validation:Optional
 	IdleInTransactionSessionTimeout *int64 `json:"idleInTransactionSessionTimeout,omitempty" tf:"idle_in_transaction_session_timeout,omitempty"`
@@ -303,6 +329,20 @@ type RoleParameters struct {
 	// Secret key that holds the password, byte for byte. Without it, a login that this resource creates gets a generated password in its connection Secret, and any other role keeps the one it has.
 	// +kubebuilder:validation:Optional
 	PasswordSecretRef *v2.SecretKeySelector `json:"passwordSecretRef,omitempty" tf:"-"`
+
+	// Role that gets what this one owns when it is deleted. The deletion then also revokes its privileges, in every database, and drops no data.
+	// +crossplane:generate:reference:type=Role
+	// +crossplane:generate:reference:extractor=github.com/crossplane/upjet/v2/pkg/resource.ExtractParamPath("name",true)
+	// +kubebuilder:validation:Optional
+	ReassignOwnedTo *string `json:"reassignOwnedTo,omitempty" tf:"reassign_owned_to,omitempty"`
+
+	// Reference to a Role to populate reassignOwnedTo.
+	// +kubebuilder:validation:Optional
+	ReassignOwnedToRef *v2.Reference `json:"reassignOwnedToRef,omitempty" tf:"-"`
+
+	// Selector for a Role to populate reassignOwnedTo.
+	// +kubebuilder:validation:Optional
+	ReassignOwnedToSelector *v2.Selector `json:"reassignOwnedToSelector,omitempty" tf:"-"`
 
 	// Whether the role may stream WAL and manage slots. Defaults to false.
 	// +kubebuilder:validation:Optional

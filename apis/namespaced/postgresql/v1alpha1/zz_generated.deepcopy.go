@@ -4222,6 +4222,11 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -4246,6 +4251,21 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.LocalSecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication
@@ -4444,6 +4464,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -4476,6 +4501,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 	}
 	if in.Plan != nil {
 		in, out := &in.Plan, &out.Plan
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
 		*out = new(string)
 		**out = **in
 	}
@@ -4642,6 +4672,11 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -4671,6 +4706,21 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.LocalSecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication

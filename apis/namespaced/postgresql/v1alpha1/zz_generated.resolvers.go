@@ -839,6 +839,23 @@ func (mg *Role) ResolveReferences(ctx context.Context, c client.Reader) error {
 	mg.Spec.ForProvider.AssumeRole = reference.ToPtrValue(rsp.ResolvedValue)
 	mg.Spec.ForProvider.AssumeRoleRef = rsp.ResolvedReference
 
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.ForProvider.ReassignOwnedTo),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.ForProvider.ReassignOwnedToRef,
+		Selector:     mg.Spec.ForProvider.ReassignOwnedToSelector,
+		To: reference.To{
+			List:    &RoleList{},
+			Managed: &Role{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.ForProvider.ReassignOwnedTo")
+	}
+	mg.Spec.ForProvider.ReassignOwnedTo = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.ForProvider.ReassignOwnedToRef = rsp.ResolvedReference
+
 	mrsp, err = r.ResolveMultiple(ctx, reference.MultiNamespacedResolutionRequest{
 		CurrentValues: reference.FromPtrValues(mg.Spec.ForProvider.Roles),
 		Extract:       resource.ExtractParamPath("name", true),
@@ -889,6 +906,23 @@ func (mg *Role) ResolveReferences(ctx context.Context, c client.Reader) error {
 	}
 	mg.Spec.InitProvider.AssumeRole = reference.ToPtrValue(rsp.ResolvedValue)
 	mg.Spec.InitProvider.AssumeRoleRef = rsp.ResolvedReference
+
+	rsp, err = r.Resolve(ctx, reference.NamespacedResolutionRequest{
+		CurrentValue: reference.FromPtrValue(mg.Spec.InitProvider.ReassignOwnedTo),
+		Extract:      resource.ExtractParamPath("name", true),
+		Namespace:    mg.GetNamespace(),
+		Reference:    mg.Spec.InitProvider.ReassignOwnedToRef,
+		Selector:     mg.Spec.InitProvider.ReassignOwnedToSelector,
+		To: reference.To{
+			List:    &RoleList{},
+			Managed: &Role{},
+		},
+	})
+	if err != nil {
+		return errors.Wrap(err, "mg.Spec.InitProvider.ReassignOwnedTo")
+	}
+	mg.Spec.InitProvider.ReassignOwnedTo = reference.ToPtrValue(rsp.ResolvedValue)
+	mg.Spec.InitProvider.ReassignOwnedToRef = rsp.ResolvedReference
 
 	mrsp, err = r.ResolveMultiple(ctx, reference.MultiNamespacedResolutionRequest{
 		CurrentValues: reference.FromPtrValues(mg.Spec.InitProvider.Roles),

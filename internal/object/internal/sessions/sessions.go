@@ -44,6 +44,11 @@ func (s Selection) UnableToBecome(server postgres.Info, role string) Selection {
 	return s.and(mayBecome(server, role) + " IS NOT TRUE")
 }
 
+// LockedOut leaves out the sessions of roles that may still log in.
+func (s Selection) LockedOut() Selection {
+	return s.and("a.usesysid IN (SELECT oid FROM pg_roles WHERE NOT rolcanlogin OR rolvaliduntil < now())")
+}
+
 // Before leaves out the sessions that began later, by the server's clock.
 func (s Selection) Before(t time.Time) Selection {
 	return s.and("coalesce(a.backend_start <= " + postgres.Literal(t.UTC().Format(time.RFC3339Nano)) + ", true)")

@@ -41,7 +41,7 @@ actionTests:
   - action: set-policy
     parameters: {policy: Skip}
     inputPath: testdata/plain.yaml
-    expectedErrorMessage: policy must be manage, skip, detach-on-delete or inherit
+    expectedErrorMessage: policy must be keep-data, manage, skip, detach-on-delete or inherit
   - {action: rotate, inputPath: testdata/credential.yaml, expectedOutputPath: testdata/rotated.yaml}
   - {action: rotate, parameters: {force: "true"}, inputPath: testdata/credential.yaml, expectedOutputPath: testdata/forced.yaml}
   - {action: rotate, parameters: {force: "yes"}, inputPath: testdata/credential.yaml, expectedErrorMessage: force must be true or false}
