@@ -16,6 +16,8 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 )
 
+const quickScan = "spec: {driftInterval: 1s}"
+
 const tenExtensions = "extensions: [citext, pg_trgm, hstore, ltree, btree_gin, btree_gist, cube, intarray, unaccent, fuzzystrmatch]"
 
 // sharedServer has the ClusterProviderConfig that resources use by default.
@@ -116,7 +118,7 @@ func composeAppDatabase(t *testing.T) {
 }
 
 func existingAppDatabase(t *testing.T) {
-	f := sharedServer(t, harness.Setting{})
+	f := sharedServer(t, harness.Setting{Config: quickScan})
 	defer quiet(f, providerPod(f, ""))()
 	asItWas := f.Unchanged()
 	old := newApp(f, "")
@@ -132,7 +134,7 @@ func existingAppDatabase(t *testing.T) {
 }
 
 func newAppDatabase(t *testing.T) {
-	f := sharedServer(t, harness.Setting{Limited: true})
+	f := sharedServer(t, harness.Setting{Limited: true, Config: quickScan})
 	defer quiet(f, providerPod(f, ""))()
 	asItWas := f.Unchanged()
 	plain, split := newApp(f, tenExtensions), newApp(f, tenExtensions+", migrator: true, readAllSchemas: true")

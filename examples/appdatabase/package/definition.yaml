@@ -71,8 +71,8 @@ spec:
                     reloadDelay: {type: string}
                 reconcilePolicy:
                   type: string
-                  description: Policy of all the parts. Set detach-on-delete to keep the data when this is deleted. The annotation postgresql.crossplane.io/reconcile-policy wins over it. Defaults to the Namespace's.
-                  enum: [manage, skip, detach-on-delete]
+                  description: Policy of all the parts. When this is deleted, keep-data keeps the data and ends the logins, and detach-on-delete keeps both. The annotation postgresql.crossplane.io/reconcile-policy wins over it. Defaults to the Namespace's.
+                  enum: [manage, skip, detach-on-delete, keep-data]
                 providerConfigRef:
                   type: object
                   description: Config of the server.
