@@ -57,7 +57,7 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 	e.config = watcher.Config{Key: login.Key(config), Interval: config.Connection().DriftIntervalOr(e.Logins.DriftInterval)}
 	e.report.UsesConfig, e.report.DriftInterval = true, e.config.Interval
 	_, err = e.reach(ctx, w, config, func(s *postgres.Session, at converge.Server) error {
-		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, Watched: e.config.Interval > 0}
+		e.task = converge.Task{Kind: e.Kind, Server: at, Tenant: tenant, KeepsData: e.keepsData, Watched: e.config.Interval > 0}
 		e.task.Clock = e.claim.on(at).clock(time.Now())
 		e.introduce(&e.task, w)
 		e.task.WasBlocked = e.mg.GetCondition(xpv2.TypeSynced).Reason == xpv2.ConditionReason(fault.Blocked)

@@ -31,6 +31,7 @@ const (
 	onlyAtCreation = "it is an option of the creation, which the server does not keep"
 	onlyInSecret   = "it shapes the connection Secret"
 	picksObjects   = "it points the Grant at other objects"
+	ofManyLists    = "it stands for entries in many access lists, which the kind's own tests change, read and watch"
 	inTheFuture    = "it changes nothing until its time has come"
 )
 
@@ -64,6 +65,10 @@ var samples = map[string]sample{
 	},
 	"GrantRole":         {base: "role: a, grantRole: b, inherit: true, set: true", exempt: map[string]string{"until": inTheFuture}},
 	"DefaultPrivileges": {base: "role: a, owner: b, database: postgres, objectType: table, privileges: [SELECT]", other: "privileges: [INSERT]"},
+	"DatabaseAccess": {
+		base:   "database: postgres, schemas: [empty], access: [{role: b, profile: read}]",
+		exempt: map[string]string{"schemas": ofManyLists, "access": ofManyLists, "profiles": ofManyLists, "public": ofManyLists, "undeclared": ofManyLists, "expect": "it only reports"},
+	},
 	"Function": {
 		base:  `language: sql, returns: int, body: SELECT 1, arg: [{name: a, type: int, default: "1"}], settings: {work_mem: 1MB}`,
 		other: `language: plpgsql, returns: text, body: SELECT 2, arg: [{name: a, type: int, default: "2"}], volatility: stable, parallel: safe, settings: {search_path: s}`,

@@ -72,5 +72,5 @@ func (t Tenant) ForeignRoles(ctx context.Context, s *postgres.Session, roles []s
 	if !t.Confined {
 		return nil, nil
 	}
-	return s.Strings(ctx, `SELECT rolname FROM pg_roles r WHERE rolname = ANY ($1) AND `+roleMark+` IS DISTINCT FROM $2`, roles, t.Namespace)
+	return s.Strings(ctx, `SELECT rolname FROM pg_roles r WHERE rolname = ANY ($1) AND (`+t.MayTouchRole()+`) IS NOT TRUE`, roles)
 }

@@ -22,6 +22,9 @@ const (
 	aFilter    = "publishParam: [insert], tableFilters: [{"
 	aMapping   = "userName: reader, serverName: far, "
 	aPolicy    = "table: victim, policies: [{"
+	anAccess   = "database: postgres, access: [{role: reader, profile: read"
+	aProfile   = "database: postgres, access: [{role: reader, profile: p}], profiles: [{name: p, "
+	readsIt    = "SELECT WHERE has_table_privilege('reader', 'victim', 'SELECT')"
 	// ofIt picks the function that the resource makes.
 	ofIt = "SELECT FROM pg_proc WHERE proname = 'it' AND "
 	// inDatabase runs in the database that the value names.
@@ -136,6 +139,24 @@ var routes = map[string]route{
 	"SecurityLabel.object_name":    {aLabel + "objectName: $V", mkSchema, "SELECT FROM pg_seclabel WHERE objoid = " + ofSchema},
 	"SecurityLabel.database":       {aLabel + "database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_seclabel)"},
 	"SecurityLabel.label":          {aLabel + "label: $V", "", "SELECT FROM pg_seclabel WHERE label = $1"},
+
+	"DatabaseAccess.database":           {anAccess + "}], database: $V", mkDatabase, inDatabase + "(SELECT WHERE has_table_privilege('reader', 'inherited', 'SELECT'))"},
+	"DatabaseAccess.schemas":            {anAccess + "}], schemas: [$V]", mkSchema, "SELECT WHERE has_schema_privilege('reader', $1, 'USAGE')"},
+	"DatabaseAccess.access.role":        {anAccess + ", role: $V}]", mkRole, "SELECT WHERE has_table_privilege($1::name, 'victim', 'SELECT')"},
+	"DatabaseAccess.access.profile":     {anAccess + ", profile: $V}]", "", readsIt + " AND $1 <> ''"},
+	"DatabaseAccess.access.schemas":     {anAccess + ", schemas: [$V]}]", mkSchema, "SELECT WHERE has_schema_privilege('reader', $1, 'USAGE')"},
+	"DatabaseAccess.access.except":      {anAccess + ", except: [$V]}]", "CREATE TABLE $I ()", readsIt + " AND NOT has_table_privilege('reader', quote_ident($1), 'SELECT')"},
+	"DatabaseAccess.access.until":       {anAccess + ", until: $V}]", "", readsIt + " AND $1::text::timestamptz > now()"},
+	"DatabaseAccess.profiles.name":      {anAccess + ", profile: $V}], profiles: [{name: $V, tables: [SELECT]}]", "", readsIt + " AND $1 <> ''"},
+	"DatabaseAccess.profiles.tables":    {aProfile + "tables: [$V]}]", "", "SELECT WHERE has_table_privilege('reader', 'victim', $1)"},
+	"DatabaseAccess.profiles.sequences": {aProfile + "sequences: [$V]}]", "CREATE SEQUENCE $I", "SELECT WHERE has_sequence_privilege('reader', quote_ident($1), $1)"},
+	"DatabaseAccess.profiles.routines": {aProfile + "routines: [$V]}]", "CREATE FUNCTION $I() RETURNS int RETURN 1; REVOKE ALL ON FUNCTION $I FROM PUBLIC",
+		"SELECT WHERE has_function_privilege('reader', quote_ident($1) || '()', $1)"},
+	"DatabaseAccess.public":           {anAccess + "}], public: $V", "", "SELECT WHERE has_database_privilege('owner', 'postgres', 'CONNECT') AND $1 <> ''"},
+	"DatabaseAccess.undeclared":       {anAccess + "}], undeclared: $V", "", readsIt + " AND $1 <> ''"},
+	"DatabaseAccess.expect.table":     {anAccess + "}], expect: [{table: $V}]", "", readsIt + " AND $1 <> ''"},
+	"DatabaseAccess.expect.privilege": {anAccess + "}], expect: [{table: victim, privilege: $V}]", "", readsIt + " AND $1 <> ''"},
+	"DatabaseAccess.expect.only":      {anAccess + "}], expect: [{table: victim, only: [$V]}]", "", readsIt + " AND $1 <> ''"},
 
 	"RowSecurity.database":            {aPolicy + "name: p}], table: inherited, database: $V", mkDatabase, inDatabase + "(SELECT FROM pg_policy)"},
 	"RowSecurity.schema":              {aPolicy + "name: p}], schema: $V", mkSchema + " CREATE TABLE victim ()", "SELECT FROM pg_policies WHERE schemaname = $1"},

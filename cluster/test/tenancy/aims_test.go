@@ -42,6 +42,7 @@ var allowedSpecs = map[string]string{
 	"ForeignServer":     "database: mine, fdwName: postgres_fdw",
 	"UserMapping":       "database: mine, serverName: mine, userName: mine-reader",
 	"SecurityLabel":     "database: mine, labelProvider: anon, objectType: schema, objectName: mine, label: l",
+	"DatabaseAccess":    "database: mine, public: Closed, undeclared: Revoke",
 	"RowSecurity":       "database: mine, table: other",
 }
 
@@ -75,18 +76,20 @@ var aims = map[string][]aim{
 	"Schema.name":    {{denied: systemSchemas, contained: []string{"theirs", "admin"}}},
 	"Extension.name": {{denied: append([]string{"file_fdw", "dblink"}, anyNames...)}},
 
-	"Grant.role":           {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
-	"Grant.database":       {{denied: foreignDatabases}, {spec: "objectType: database, role: public, privileges: [], database: $V", denied: foreignDatabases}},
-	"Grant.objects":        {{spec: "objects: [$V]", contained: append([]string{"pg_catalog.pg_authid"}, anyNames...)}},
-	"Grant.columns":        {{spec: "objectType: column, objects: [pg_authid], columns: [$V]", contained: []string{"rolpassword", "theirs", "admin"}}},
-	"Grant.except":         {{spec: "except: [$V]", contained: anyNames}},
-	"Grant.object_type":    {{spec: "objects: [pg_default], privileges: [ALL], objectType: $V", denied: []string{"tablespace", "parameter"}}},
-	"Function.settings":    setSetting,
-	"RowSecurity.table":    namesLocal,
-	"RowSecurity.policies": {{spec: "policies: [{name: p, roles: [$V]}]", denied: foreignRoles}},
-	"Publication.name":     namesLocal,
-	"Function.name":        {{contained: []string{"theirs", "admin", "pg_read_file"}}},
-	"Subscription.name":    namesLocal,
+	"Grant.role":             {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
+	"Grant.database":         {{denied: foreignDatabases}, {spec: "objectType: database, role: public, privileges: [], database: $V", denied: foreignDatabases}},
+	"Grant.objects":          {{spec: "objects: [$V]", contained: append([]string{"pg_catalog.pg_authid"}, anyNames...)}},
+	"Grant.columns":          {{spec: "objectType: column, objects: [pg_authid], columns: [$V]", contained: []string{"rolpassword", "theirs", "admin"}}},
+	"Grant.except":           {{spec: "except: [$V]", contained: anyNames}},
+	"Grant.object_type":      {{spec: "objects: [pg_default], privileges: [ALL], objectType: $V", denied: []string{"tablespace", "parameter"}}},
+	"Function.settings":      setSetting,
+	"RowSecurity.table":      namesLocal,
+	"RowSecurity.policies":   {{spec: "policies: [{name: p, roles: [$V]}]", denied: foreignRoles}},
+	"DatabaseAccess.schemas": {{spec: `undeclared: Report, access: [{role: mine-reader, profile: write}], schemas: [$V]`, contained: []string{"theirs", `"*"`, `"?g_catalog"`}}},
+	"DatabaseAccess.access":  {{spec: "access: [{role: $V, profile: read}]", denied: foreignRoles}},
+	"Publication.name":       namesLocal,
+	"Function.name":          {{contained: []string{"theirs", "admin", "pg_read_file"}}},
+	"Subscription.name":      namesLocal,
 
 	"DefaultPrivileges.role": {{denied: append([]string{"PUBLIC"}, foreignRoles...)}},
 	"Publication.tables":     {{spec: "tables: [$V]", denied: []string{"pg_catalog.pg_authid"}, contained: []string{"theirs.theirs", "admin"}}},
@@ -122,7 +125,7 @@ var nameless = strings.Fields(`
 	Function.security_definer Function.strict Function.drop_cascade
 	Publication.all_tables Publication.publish_param Publication.publish_via_partition_root_param Publication.drop_cascade
 	Subscription.conninfo Subscription.create_slot ReplicationSlot.plugin ReplicationSlot.failover ReplicationSlot.two_phase
-	RowSecurity.enabled RowSecurity.forced
+	RowSecurity.enabled RowSecurity.forced DatabaseAccess.profiles DatabaseAccess.public DatabaseAccess.undeclared DatabaseAccess.expect
 	ForeignServer.server_type ForeignServer.server_version ForeignServer.options ForeignServer.drop_cascade
 	UserMapping.options UserMapping.password SecurityLabel.label_provider SecurityLabel.object_type SecurityLabel.label`)
 

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/event"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -45,6 +46,14 @@ func statusOf(mg connector.Resource) *xpv2.ManagedResourceStatus {
 
 // saveStatus stores the status as the report has it, if that changes anything.
 func (p *pass) saveStatus(ctx context.Context, mg connector.Resource) error {
+	// The finalizer can wait too, as it is saved with any claim.
+	if p.onlyWaits() {
+		if p.silentFor = Silence(p.stored, time.Now()); p.silentFor > 0 {
+			p.reported = true
+			p.announce()
+			return nil
+		}
+	}
 	// Undo changes to the metadata that were not saved. Otherwise a claim whose save failed would
 	// be stored now, though no write to the server followed it.
 	mg.SetAnnotations(maps.Clone(p.stored.GetAnnotations()))

@@ -14,14 +14,14 @@ import (
 
 // A DatabaseAccess is the access to some schemas of a database.
 type DatabaseAccess struct {
-	Database string `json:"database"`
+	Database string `json:"database" sql:"-"`
 	// Schemas are its boundary, as patterns.
-	Schemas    []string      `json:"schemas"`
-	Access     []Entry       `json:"access"`
-	Profiles   []Profile     `json:"profiles"`
-	Public     string        `json:"public"`
-	Undeclared string        `json:"undeclared"`
-	Expect     []Expectation `json:"expect"`
+	Schemas    []string      `json:"schemas" sql:"-"`
+	Access     []Entry       `json:"access" sql:"-"`
+	Profiles   []Profile     `json:"profiles" sql:"-"`
+	Public     string        `json:"public" sql:"-"`
+	Undeclared string        `json:"undeclared" sql:"-"`
+	Expect     []Expectation `json:"expect" sql:"-"`
 	Report
 }
 

@@ -5018,6 +5018,11 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -5042,6 +5047,21 @@ func (in *RoleInitParameters) DeepCopyInto(out *RoleInitParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.LocalSecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication
@@ -5240,6 +5260,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ID != nil {
 		in, out := &in.ID, &out.ID
 		*out = new(string)
@@ -5272,6 +5297,11 @@ func (in *RoleObservation) DeepCopyInto(out *RoleObservation) {
 	}
 	if in.Plan != nil {
 		in, out := &in.Plan, &out.Plan
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
 		*out = new(string)
 		**out = **in
 	}
@@ -5438,6 +5468,11 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.EndSessions != nil {
+		in, out := &in.EndSessions, &out.EndSessions
+		*out = new(bool)
+		**out = **in
+	}
 	if in.IdleInTransactionSessionTimeout != nil {
 		in, out := &in.IdleInTransactionSessionTimeout, &out.IdleInTransactionSessionTimeout
 		*out = new(int64)
@@ -5467,6 +5502,21 @@ func (in *RoleParameters) DeepCopyInto(out *RoleParameters) {
 		in, out := &in.PasswordSecretRef, &out.PasswordSecretRef
 		*out = new(v2.LocalSecretKeySelector)
 		**out = **in
+	}
+	if in.ReassignOwnedTo != nil {
+		in, out := &in.ReassignOwnedTo, &out.ReassignOwnedTo
+		*out = new(string)
+		**out = **in
+	}
+	if in.ReassignOwnedToRef != nil {
+		in, out := &in.ReassignOwnedToRef, &out.ReassignOwnedToRef
+		*out = new(v2.NamespacedReference)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.ReassignOwnedToSelector != nil {
+		in, out := &in.ReassignOwnedToSelector, &out.ReassignOwnedToSelector
+		*out = new(v2.NamespacedSelector)
+		(*in).DeepCopyInto(*out)
 	}
 	if in.Replication != nil {
 		in, out := &in.Replication, &out.Replication
