@@ -43,7 +43,9 @@ func TestADatabaseAccessAndGrantsBothStand(t *testing.T) {
 	access = f.Apply("DatabaseAccess", "report", inApp)
 	f.WantField(access, "status.atProvider.undeclaredCount", "")
 	f.Delete(f.Annotate(grants[1], harness.PolicyKey, "detach-on-delete"))
-	f.Await(access, "reporting", func() bool { return harness.Field(access, "status.atProvider.undeclared") == "1 undeclared:\nr has SELECT on s.b" })
+	f.Await(access, "reporting", func() bool {
+		return harness.Field(access, "status.atProvider.undeclared") == "1 undeclared:\nr has SELECT on s.b"
+	})
 }
 
 func TestOnlyOverlappingBoundariesConflict(t *testing.T) {
@@ -121,4 +123,36 @@ func TestMovingToRevokeFailsNoStatementOfADeclaredRole(t *testing.T) {
 	f.Catalog("app", "SELECT DISTINCT grantee::regrole FROM pg_class, aclexplode(relacl) WHERE relnamespace = 's'::regnamespace AND grantee <> relowner", "r")
 	done := f.Query("app", "SELECT count(*) + 20 FROM s.pgbench_history")
 	f.AwaitCatalog("app", "SELECT count(*) > "+done+" FROM s.pgbench_history", "t")
+}
+
+func TestTheExampleService(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{Limited: true})
+	all, err := harness.Local.CreateExamples(t.Context(), f.NS, "service/*.yaml")
+	f.Must(err)
+	f.Created.All = append(f.Created.All, all...)
+	for _, u := range all {
+		f.Ready(u)
+	}
+	as := func(secret, sql, words string) {
+		f.Helper()
+		if out, err := f.PSQL(f.Secret(secret)["uri"], sql); (err == nil) != (words == "") || !strings.Contains(out, words) {
+			f.Errorf("%s as %s: %s", sql, secret, out)
+		}
+	}
+	as("shop-migrator", "CREATE TABLE orders (id serial); CREATE SCHEMA app; CREATE TABLE app.cards ()", "")
+	as("shop-app", "INSERT INTO orders DEFAULT VALUES", "")
+	as("shop-app", "DROP TABLE orders", "must be owner")
+	f.Health(f.Ready(f.Reconcile(harness.Find(all, "DatabaseAccess", "shop"))), "Healthy")
+	as("shop-app", "TABLE app.cards", "")
+	f.Catalog("shop", "SELECT has_table_privilege('analysts', 'orders', 'SELECT'), has_table_privilege('analysts', 'app.cards', 'SELECT')", "t|f")
+
+	// The default privileges that a member of the owner gets do not keep it from leaving.
+	member := f.Apply("Role", "member", "roles: [shop_owner]")
+	f.Ready(f.Reconcile(harness.Find(all, "DatabaseAccess", "shop")))
+	const creators = "SELECT count(DISTINCT defaclrole) FROM pg_default_acl"
+	f.Catalog("shop", creators, "3")
+	f.Delete(member)
+	f.Catalog("shop", creators, "2")
+	f.DeleteAll(all...)
+	f.Catalog("postgres", "SELECT count(*) FROM pg_roles WHERE rolname ~ 'shop|analysts|member'", "0")
 }
