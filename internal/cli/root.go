@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/xpg-project/provider-postgresql/internal/cli/access"
 	"github.com/xpg-project/provider-postgresql/internal/cli/action"
 	"github.com/xpg-project/provider-postgresql/internal/cli/argocd"
 	"github.com/xpg-project/provider-postgresql/internal/cli/cluster"
@@ -59,6 +60,8 @@ Exit codes:
 		health.NewCommand(c, streams),
 		action.NewCommand(c, streams),
 		plan.NewCommand(c, streams),
+		access.NewWhoCanCommand(c, streams),
+		access.NewCommand(c, streams),
 		rotate.NewCommand(c, streams),
 		scripttest.NewCommand(streams),
 		hook.NewCommand(streams),

@@ -20,7 +20,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/cli/imports/terraform"
 	"github.com/xpg-project/provider-postgresql/internal/cli/output"
 	"github.com/xpg-project/provider-postgresql/internal/cli/server"
-	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -111,16 +110,14 @@ func (c *command) validate() error {
 		return errors.New("give only one file")
 	case len(c.files) > 0 && c.readsServer():
 		return errors.New("give either a file or a server")
-	case c.ProviderConfigKind != draft.OwnConfigKind && c.ProviderConfigKind != draft.SharedConfigKind:
-		return fmt.Errorf("--provider-config-kind must be %s or %s", draft.OwnConfigKind, draft.SharedConfigKind)
-	case c.ClusterScoped && c.ProviderConfigKind == draft.SharedConfigKind:
-		return fmt.Errorf("--cluster-scoped kinds use the cluster-scoped %s, never a %s", draft.OwnConfigKind, draft.SharedConfigKind)
-	case len(validation.IsDNS1123Subdomain(c.ProviderConfig)) > 0:
-		return fmt.Errorf("--provider-config %q is not a valid name", c.ProviderConfig)
 	case c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0:
 		return fmt.Errorf("--namespace %q is not a valid name", c.Namespace)
 	}
-	return nil
+	return c.config().Check()
+}
+
+func (c *command) config() server.Config {
+	return server.Config{Name: c.ProviderConfig, Kind: c.ProviderConfigKind, ClusterScoped: c.ClusterScoped}
 }
 
 // refuse keeps a flag from being ignored.
@@ -162,11 +159,9 @@ func (c *command) readServer(cmd *cobra.Command) (result draft.Result, err error
 	if err := refuse(cmd, "is only for Terraform's input", terraformFlags...); err != nil {
 		return result, err
 	}
-	config := requeue.Key{Kind: c.ProviderConfigKind, Name: c.ProviderConfig}
-	if !c.server.Direct() && !c.ClusterScoped && config.Kind == draft.OwnConfigKind {
-		if config.Namespace, err = c.server.Cluster.Namespace(); err != nil {
-			return result, exit.ClusterError(fmt.Errorf("cannot tell the config's namespace: %w", err))
-		}
+	config, err := c.server.KeyOf(c.config())
+	if err != nil {
+		return result, err
 	}
 	progress := output.NewProgress(c.streams.ErrOut)
 	defer progress.Done()
