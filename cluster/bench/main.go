@@ -23,11 +23,11 @@ type benchmark struct {
 
 var benchmarks = []benchmark{
 	{"roles", versusStock}, {"scale", scale}, {"grants", manyGrants}, {"secrets", unrelatedSecrets}, {"configs", manyConfigs}, {"trips", roundTrips}, {"import", imports}, {"import-server", importServer},
-	{"soak", soak},
+	{"who-can", whoCan}, {"soak", soak},
 }
 
 var (
-	only     = flag.String("only", "roles,scale,grants,secrets,configs,trips,import,import-server", "which benchmarks to run, of the default ones and soak")
+	only     = flag.String("only", "roles,scale,grants,secrets,configs,trips,import,import-server,who-can", "which benchmarks to run, of the default ones and soak")
 	profiles = flag.String("profiles", "", "folder to save the provider's heap and CPU profiles in")
 )
 

@@ -31,10 +31,11 @@ func (c *chain) names() (all []string) {
 
 // memberships includes the one that the database's owner has without a grant.
 func (c *Catalog) memberships(r *Role) []membership {
+	all := append(slices.Clip(r.memberships), c.supposed[r]...)
 	if owners := c.roles.Named(postgres.DatabaseOwner); owners != nil && r.OID == c.Database.owner {
-		return append(slices.Clip(r.memberships), membership{of: owners, inherit: r.inherit || c.roles.major >= perGrantOptions, set: true})
+		all = append(all, membership{of: owners, inherit: r.inherit || c.roles.major >= perGrantOptions, set: true})
 	}
-	return r.memberships
+	return all
 }
 
 // follow returns the shortest chain to each role that such memberships lead to, the nearest first, starting with the role itself.

@@ -33,7 +33,7 @@ type opening struct {
 
 func (c *Catalog) gain(login *Role, q Question) string {
 	gains := func(regrants bool, joined ...opening) bool {
-		r := c.reachOf(c.newActor(c.joining(login, joined)))
+		r := c.joining(login, joined).Reach(login)
 		r.regrants = regrants
 		return r.usable(q) != nil
 	}
@@ -52,15 +52,16 @@ func (c *Catalog) gain(login *Role, q Question) string {
 	return "it may join several roles, by " + openings[0].by
 }
 
-// joining returns a login as it would be after it has used some openings.
-func (c *Catalog) joining(login *Role, openings []opening) *Role {
-	after := *login
-	after.memberships = slices.Clone(login.memberships)
+// joining returns the catalog as it would be after a login has used some openings. The views that it owns gain too.
+func (c *Catalog) joining(login *Role, openings []opening) *Catalog {
+	var added []membership
 	for _, o := range openings {
 		// Before 16 the member's own attribute decides, which CREATEROLE may change.
 		inherit := c.roles.major >= perGrantOptions || login.inherit || o.by == createRole
-		after.memberships = append(after.memberships, membership{of: o.role, inherit: inherit, set: true})
+		added = append(added, membership{of: o.role, inherit: inherit, set: true})
 	}
+	after := *c
+	after.actors, after.supposed = map[uint32]*actor{}, map[*Role][]membership{login: added}
 	return &after
 }
 
@@ -76,8 +77,8 @@ func (c *Catalog) openings(login *Role) (all []opening) {
 	}
 	for known := -1; known < len(all); {
 		known = len(all)
-		// This is slightly more than it can act as, since it can also lend a role to another of its selves.
-		for _, held := range c.follow(c.joining(login, all), func(m membership) bool { return m.inherit || m.set }) {
+		// A mix of both sorts of membership may be more than it can act as, which errs towards "could".
+		for _, held := range c.joining(login, all).follow(login, func(m membership) bool { return m.inherit || m.set }) {
 			if held.role.createRole && c.roles.major < perGrantOptions {
 				for _, r := range c.roles.All {
 					add(r, createRole)

@@ -132,6 +132,8 @@ type Catalog struct {
 	full bool
 	// actors holds what each role inherits, which differs between databases because of pg_database_owner.
 	actors map[uint32]*actor
+	// supposed are memberships that nobody has granted yet.
+	supposed map[*Role][]membership
 }
 
 // Object returns nil if no object of that name was read.

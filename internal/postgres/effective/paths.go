@@ -31,9 +31,8 @@ type self struct {
 }
 
 // Reach prepares the answers for a role.
-func (c *Catalog) Reach(role *Role) *Reach { return c.reachOf(c.actor(role.OID)) }
-
-func (c *Catalog) reachOf(a *actor) *Reach {
+func (c *Catalog) Reach(role *Role) *Reach {
+	a := c.actor(role.OID)
 	r := &Reach{catalog: c, selves: []self{{a, &chain{role: a.Role}}}, holders: map[uint32][]self{}}
 	if !a.Superuser {
 		for _, to := range c.follow(a.Role, settable)[1:] {
