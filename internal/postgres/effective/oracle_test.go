@@ -18,7 +18,7 @@ var (
 )
 
 // tryEach runs statements and undoes them. It gives null for one that is refused, and otherwise what it selected.
-// join grants the session's user all the roles that it can.
+// join grants the session's user all the roles that it can. An ADMIN OPTION that is not inherited fails with an internal error.
 const tryEach = `CREATE SCHEMA oracle; GRANT USAGE ON SCHEMA oracle TO PUBLIC;
 	CREATE FUNCTION oracle.try(statements text[]) RETURNS SETOF text LANGUAGE plpgsql AS $$ DECLARE statement text; result text; BEGIN
 		FOREACH statement IN ARRAY statements LOOP BEGIN
@@ -33,7 +33,7 @@ const tryEach = `CREATE SCHEMA oracle; GRANT USAGE ON SCHEMA oracle TO PUBLIC;
 			CONTINUE WHEN other = ANY(joined);
 			EXECUTE format('SET LOCAL ROLE %I; GRANT %I TO SESSION_USER %s; RESET ROLE', self, other, options);
 			joined = joined || other;
-		EXCEPTION WHEN insufficient_privilege OR invalid_grant_operation THEN NULL;
+		EXCEPTION WHEN insufficient_privilege OR invalid_grant_operation OR internal_error THEN NULL;
 		END; END LOOP; END LOOP; END LOOP; RETURN cardinality(joined); END $$`
 
 // A claim is that a login has a privilege on a thing, in some sense.
