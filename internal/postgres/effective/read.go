@@ -23,13 +23,14 @@ func withGrants(entries string) string {
 }
 
 // related selects the OIDs of the relations that decide access to some others: their
-// parents and the views over them, and all that those views select from.
+// parents and the views over them, and all that those views select from. Each step starts
+// from an array, or the planner would expect millions of rows and set up a hash table for them.
 func related(oids string) string {
-	return `WITH RECURSIVE above (rel) AS (` + oids + ` UNION SELECT next FROM above, LATERAL (
+	return `WITH RECURSIVE above (rel) AS (SELECT unnest(ARRAY(` + oids + `)) UNION SELECT next FROM above, LATERAL (
 			SELECT inhparent FROM pg_inherits WHERE inhrelid = rel
 			UNION ALL SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = objid AND ev_type = '1') FROM pg_depend
 			WHERE refclassid = 'pg_class'::regclass AND refobjid = rel AND classid = 'pg_rewrite'::regclass OFFSET 0) up (next)),
-		related (rel) AS (SELECT rel FROM above UNION SELECT next FROM related, LATERAL (
+		related (rel) AS (SELECT unnest(ARRAY(TABLE above)) UNION SELECT next FROM related, LATERAL (
 			SELECT refobjid FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
 			AND objid = (SELECT oid FROM pg_rewrite WHERE ev_class = rel AND rulename = '_RETURN') OFFSET 0) down (next))
 		SELECT rel FROM related`
