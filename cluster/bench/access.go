@@ -36,7 +36,7 @@ func databaseAccess(ctx context.Context, table io.Writer) error {
 			return err
 		}
 		fmt.Fprintf(table, "%d roles on %d tables\ttime\tCPU\tmemory\n", accessRoles, manyTables)
-		fmt.Fprintf(table, "Until Ready\t%.1f s\t%.1f s\t%.0f MiB\n", c.wall.Seconds(), c.cpu.Seconds(), mib(c.peak))
+		fmt.Fprintf(table, "Until Ready\t%.1f s\t%.1f s\t%.0f MiB\n", c.wall.Seconds(), c.cpu.Seconds(), mib(c.memory))
 
 		offset, meter := len(r.Postgres.Log()), startMeter(r.provider.PID())
 		if _, err := r.passesAfter(ctx, "CREATE TABLE s.later ()"); err != nil {
@@ -44,7 +44,7 @@ func databaseAccess(ctx context.Context, table io.Writer) error {
 		}
 		used, statements := meter.stop(), grantStatement.FindAllString(r.Postgres.Log()[offset:], -1)
 		alone := len(statements) == 1 && strings.Contains(statements[0], " ON TABLE s.later TO ")
-		fmt.Fprintf(table, "One more table\t\t%.1f s\t%.0f MiB\t%d statement %s\n", used.cpu.Seconds(), mib(used.peak), len(statements), verdict(alone, "that table only"))
+		fmt.Fprintf(table, "One more table\t\t%.1f s\t%.0f MiB\t%d statement %s\n", used.cpu.Seconds(), mib(used.memory), len(statements), verdict(alone, "that table only"))
 		readers, err := r.query(ctx, "postgres", "SELECT count(*) FROM pg_roles WHERE oid > 16383 AND has_table_privilege(oid, 's.later', 'SELECT')")
 		if err == nil && readers != strconv.Itoa(accessRoles) {
 			return fmt.Errorf("%s roles can read the new table", readers)

@@ -19,7 +19,6 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/cli/imports/terraform"
 	"github.com/xpg-project/provider-postgresql/internal/cli/output"
 	"github.com/xpg-project/provider-postgresql/internal/cli/server"
-	"github.com/xpg-project/provider-postgresql/internal/kube/requeue"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
@@ -153,11 +152,9 @@ func (c *command) readServer(cmd *cobra.Command) (result draft.Result, err error
 	if err := refuse(cmd, "is only for Terraform's input", terraformFlags...); err != nil {
 		return result, err
 	}
-	config := requeue.Key{Kind: c.ProviderConfigKind, Name: c.ProviderConfig}
-	if !c.server.Direct() && !c.ClusterScoped && config.Kind == draft.OwnConfigKind {
-		if config.Namespace, err = c.server.Cluster.Namespace(); err != nil {
-			return result, exit.ClusterError(fmt.Errorf("cannot tell the config's namespace: %w", err))
-		}
+	config, err := c.server.KeyOf(c.Config())
+	if err != nil {
+		return result, err
 	}
 	progress := output.NewProgress(c.streams.ErrOut)
 	defer progress.Done()

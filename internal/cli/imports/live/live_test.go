@@ -202,7 +202,10 @@ func TestTheRarerKindsAreImportedWithoutTheirSecrets(t *testing.T) {
 		"RowSecurity {database:app,enabled:false,forced:true,policies:[{name:open,using:true}],schema:s,table:t}",
 		"Publication {allTables:true,", "schemas:[s]", "create the Secret app.stock-conninfo")
 	for _, k := range config.Kinds {
-		wantLines(f, result, k.Name+" {")
+		// What a DatabaseAccess would say is imported as Grants, which never widen.
+		if k != config.DatabaseAccess {
+			wantLines(f, result, k.Name+" {")
+		}
 	}
 	// A standby has all of it but the slots.
 	withoutSlots := regexp.MustCompile(`(?m)^\w*ReplicationSlot .*\n`)
