@@ -59,6 +59,8 @@ type judge struct {
 	// closes and sweeps allow edits with those motives.
 	closes, sweeps bool
 
+	everyone, viewers []*role
+
 	edits    []edit
 	findings findings
 }
@@ -68,9 +70,7 @@ func (j *judge) run() {
 		first := len(j.edits)
 		j.give(t, first)
 		takes := j.settle(t, j.surplus(t))
-		if t.gate() {
-			j.spare(t, takes, first)
-		}
+		j.spare(t, takes, first)
 		for _, k := range takes {
 			j.add(t, first, k.Grantee, k.change, k.restore)
 		}

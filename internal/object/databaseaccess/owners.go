@@ -3,6 +3,7 @@ package databaseaccess
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -38,12 +39,24 @@ func (j *judge) landlord(t *target, name string) bool {
 	return name == j.database.owner || schema != nil && name == schema.owner
 }
 
-// vital is what a role must still be able to do on a database or a schema, if it can now.
+// viewing is what a role needs on a table for its views to go on working, for whoever reads them.
+func (r *role) viewing(t *target) acl.Set {
+	if _, views := slices.BinarySearch(r.Views, t.OID); views && t.Type == syntax.OnTable && t.Creator == "" {
+		return selecting
+	}
+	return 0
+}
+
+// vital is what a role must still be able to do on the target, if it can now.
 func (j *judge) vital(t *target, r *role) acl.Set {
 	// Elsewhere, the admin stays a member of the owner.
 	needsOwn := r.Name == j.server.Admin && j.server.IAM
 	switch {
-	case r.Superuser || r.Name == postgres.DatabaseOwner:
+	case r.Superuser || r.Name == postgres.DatabaseOwner || r.Name == t.owner:
+		return 0
+	case !t.gate():
+		return r.viewing(t)
+	case r.Name == j.server.Admin && !needsOwn:
 		return 0
 	case t == j.database && (needsOwn || r.Serves || len(r.Owns) > 0):
 		return connect
@@ -61,22 +74,36 @@ func (j *judge) spare(t *target, takes []take, first int) {
 	if len(takes) == 0 || j.obstacle(t, t.owner) != "" {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(j.roles)) {
-		r := j.roles[name]
+	for _, r := range j.keepers(t) {
+		vital := j.vital(t, r)
+		if vital == 0 || slices.Contains(r.Inherits, t.owner) {
+			continue
+		}
 		var before, after acl.Set
 		for _, e := range t.entries {
-			if e.Grantee == syntax.Public || slices.Contains(r.Inherits, e.Grantee) {
+			if e.Column == "" && (e.Grantee == syntax.Public || slices.Contains(r.Inherits, e.Grantee)) {
 				before, after = before|e.Held, after|left(e, takes).Held
 			}
 		}
-		if slices.Contains(j.listed, name) {
-			after |= j.own.on(name, t.Securable).given
+		for _, role := range j.listed {
+			if slices.Contains(r.Inherits, role) {
+				after |= j.own.on(role, t.Securable).given
+			}
 		}
-		if name == j.server.Admin && !j.server.IAM {
-			continue
-		}
-		if lost := j.vital(t, r) & before &^ after; lost != 0 {
-			j.add(t, first, name, change{why: sparing, grantor: t.owner, from: t.held(name), privileges: lost}, nil)
+		if lost := vital & before &^ after; lost != 0 {
+			j.add(t, first, r.Name, change{why: sparing, grantor: t.owner, from: t.held(r.Name), privileges: lost}, nil)
 		}
 	}
+}
+
+// keepers are the roles to which something on the target may be vital, in order.
+func (j *judge) keepers(t *target) []*role {
+	if j.everyone == nil {
+		j.everyone = slices.SortedFunc(maps.Values(j.roles), func(a, b *role) int { return strings.Compare(a.Name, b.Name) })
+		j.viewers = slices.DeleteFunc(slices.Clone(j.everyone), func(r *role) bool { return len(r.Views) == 0 })
+	}
+	if t.gate() {
+		return j.everyone
+	}
+	return j.viewers
 }

@@ -20,6 +20,8 @@ type role struct {
 	Inherits []string
 	// Owns has the schemas that it owns, or owns something in.
 	Owns []string
+	// Views has the tables that its views read with its privileges.
+	Views []uint32
 	// Serves is set for a login of the service's, which must go on reaching the database.
 	Serves bool `db:"-"`
 	// Foreign is set for one that a confined namespace did not create.
@@ -35,10 +37,14 @@ func rolesQuery(s *postgres.Session) string {
 	WITH owned AS (
 		SELECT owner, array_agg(DISTINCT nspname::text) AS schemas
 		FROM (SELECT oid, nspowner FROM pg_namespace UNION SELECT relnamespace, relowner FROM pg_class UNION SELECT pronamespace, proowner FROM pg_proc) o (schema, owner)
-		JOIN pg_namespace n ON n.oid = schema WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' GROUP BY 1)
+		JOIN pg_namespace n ON n.oid = schema WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' GROUP BY 1),
+	viewed AS (
+		SELECT relowner AS viewer, array_agg(DISTINCT refobjid ORDER BY refobjid) AS tables
+		FROM pg_rewrite w JOIN pg_class v ON v.oid = ev_class JOIN pg_depend ON (classid, objid, refclassid) = (w.tableoid, w.oid, v.tableoid)
+		WHERE v.oid > 16383 AND NOT EXISTS (SELECT FROM pg_options_to_table(reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END) GROUP BY 1)
 	SELECT rolname::text, rolsuper, joinable OR pg_has_role(r.oid, 'USAGE'), joinable OR pg_has_role(r.oid, '` + assume + `'),
-	       ARRAY(SELECT g.rolname::text FROM pg_roles g WHERE NOT r.rolsuper AND pg_has_role(r.oid, g.oid, 'USAGE')), coalesce(schemas, '{}')
-	FROM pg_roles r LEFT JOIN owned ON owner = r.oid,
+	       ARRAY(SELECT g.rolname::text FROM pg_roles g WHERE NOT r.rolsuper AND pg_has_role(r.oid, g.oid, 'USAGE')), coalesce(schemas, '{}'), tables
+	FROM pg_roles r LEFT JOIN owned ON owner = r.oid LEFT JOIN viewed ON viewer = r.oid,
 	     LATERAL (SELECT ` + s.MayJoin() + ` AND NOT pg_has_role(r.oid, current_user, 'MEMBER') AS joinable) j
 	WHERE rolname = ANY ($1) OR owner IS NOT NULL`
 }

@@ -41,6 +41,12 @@ func (j *judge) settle(t *target, takes []take) []take {
 		}
 		return obstacle != ""
 	})
+	for i, k := range takes {
+		if needed := j.role(k.Grantee).viewing(t) & k.privileges; needed != 0 && k.why == sweeping && k.Grantor == t.owner {
+			j.findings.passOver(k.Grantee+" keeps "+newTake(k.entry, k.why, needed, 0).what(), t, "a view of its own needs that")
+			takes[i].privileges, takes[i].options = k.privileges&^needed, k.options|k.Grantable&needed
+		}
+	}
 	for j.holdBack(t, takes) {
 	}
 	takes = slices.DeleteFunc(takes, func(k take) bool { return k.privileges|k.options == 0 })

@@ -160,3 +160,16 @@ func TestExpectFindsWhatComesByMembership(t *testing.T) {
 	f.Settled(r)
 	f.says(r, "breaches", "intern can SELECT app.cards: pg_read_all_data has SELECT everywhere")
 }
+
+func TestAViewGoesOnWorkingForItsReaders(t *testing.T) {
+	f := open(t, objecttest.Setting{Limited: true})
+	f.AsAdmin("postgres", "CREATE ROLE staff ROLE intern")
+	f.SQLIn("shop", "GRANT ALL ON app.orders TO dave WITH GRANT OPTION", "GRANT SELECT ON app.cards TO staff",
+		"CREATE VIEW app.direct AS TABLE app.orders", "ALTER VIEW app.direct OWNER TO dave", "CREATE VIEW app.grouped AS TABLE app.cards", "ALTER VIEW app.grouped OWNER TO intern")
+	r := f.access(`undeclared: Revoke, access: [{role: reader, profile: read}]`).Ready()
+	f.as("reader", "TABLE app.direct", "TABLE app.grouped")
+	f.holds("dave", "orders=r")
+	f.holds("staff", "")
+	f.says(r, "passed_over", "dave keeps SELECT on app.orders (a view of its own needs that)", "intern keeps SELECT on app.cards (a view of its own needs that)")
+	f.Settled(r)
+}

@@ -21,6 +21,7 @@ var (
 	temporary = acl.SetOf("TEMPORARY")
 	usage     = acl.SetOf("USAGE")
 	create    = acl.SetOf("CREATE")
+	selecting = acl.SetOf("SELECT")
 	execute   = acl.SetOf("EXECUTE")
 )
 
