@@ -152,10 +152,13 @@ func (t *target) key() string {
 // String names the target in a sentence.
 func (t *target) String() string { return object.Change{On: t.key()}.Target() }
 
+// plainly reports whether an entry is of the sort that a DatabaseAccess gives: the owner's, on the whole object.
+func (t *target) plainly(e entry) bool { return e.Grantor == t.owner && e.Column == "" }
+
 // held is what the owner has given a role on the whole object.
 func (t *target) held(role string) acl.Set {
 	for _, e := range t.entries {
-		if e.Grantee == role && e.Grantor == t.owner && e.Column == "" {
+		if e.Grantee == role && t.plainly(e) {
 			return e.Held
 		}
 	}

@@ -22,7 +22,7 @@ func TestProfilesAreGivenAndTakenBack(t *testing.T) {
 		f.holds("writer", "Odd.name=arwd app=U cards=arwd cards_1=arwd daily=arwd f=X orders=arwd orders_id_seq=rU p=X shop=c tenant_1=U totals=arwd")
 		f.holds("reader", "Odd.name=r app=U daily=r orders=rD orders.total=r orders_id_seq=r shop=c tenant_1=U totals=r")
 		f.holds("dave", "Odd.name=rw cards_1=rw shop=c tenant_1=U")
-		f.says(r, "undeclared", "1 undeclared:", "reader has TRUNCATE on app.orders")
+		f.says(r, "undeclared", "2 undeclared:", "reader has SELECT (total) on app.orders", "reader has TRUNCATE on app.orders")
 		f.Settled(r)
 
 		r.Edit(`access: [{role: writer, profile: read, schemas: [tenant_1]}, {role: reader, profile: read}]`).Ready()

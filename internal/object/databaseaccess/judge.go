@@ -139,7 +139,7 @@ func (j *judge) surplus(t *target) (takes []take) {
 		on := t.Securable
 		on.Column = e.Column
 		s, held := j.stance(t, e.Grantee), e.Held&^spared
-		if e.Grantor == t.owner {
+		if t.plainly(e) {
 			held &^= s.given
 		}
 		if held|e.Grantable == 0 {
@@ -180,7 +180,7 @@ func (j *judge) stance(t *target, role string) (s stance) {
 
 // ended is what must go whatever undeclared says. Apart from exceptions, that is only what an entry could have given.
 func (j *judge) ended(t *target, e entry, s stance) acl.Set {
-	if !s.excepted && (e.Grantor != t.owner || e.Column != "") {
+	if !s.excepted && !t.plainly(e) {
 		return 0
 	}
 	for _, successor := range j.successors {
@@ -209,7 +209,7 @@ func (j *judge) undeclared(t *target, e entry, on object.Securable, held, option
 	}
 	declared, grantable := j.others.To(e.Grantee, on)
 	for _, spec := range j.earlier {
-		if e.Grantor == t.owner && e.Column == "" {
+		if t.plainly(e) {
 			declared |= spec.on(e.Grantee, on).given
 		}
 	}

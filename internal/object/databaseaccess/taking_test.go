@@ -1,6 +1,7 @@
 package databaseaccess_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -109,28 +110,36 @@ func TestAtNoStepIsMoreOpenOrLessThanBeforeAndAfter(t *testing.T) {
 		"GRANT DELETE ON tenant_1.cards_1 TO PUBLIC", `GRANT UPDATE ON tenant_1."Odd.name" TO dave`, "GRANT SELECT ON app.cards TO reader")
 	r := f.access(boundary + `public: Closed, undeclared: Revoke, access: [{role: writer, profile: write}, {role: reader, profile: read, except: [cards]},
 		{role: dave, profile: read, schemas: [tenant_1]}, {role: staff, profile: read, except: [cards]}]`)
+	before, after := f.wantNoStepToOvershoot(r)
+	if !slices.Contains(before, "writer INSERT cards") || !slices.Contains(after, "writer INSERT cards") || slices.Equal(before, after) {
+		t.Fatalf("%v became %v", before, after)
+	}
+}
+
+// wantNoStepToOvershoot runs the plan one step at a time. What a login can do both before and after, or neither, must never change in between.
+func (f shop) wantNoStepToOvershoot(r *objecttest.Resource) (before, after []string) {
 	plan, err := r.Look().Plan()
 	f.Must(err)
 	states := [][]string{f.abilities()}
-	for _, step := range plan.Steps {
-		f.Must(f.Use(func(s *postgres.Session) error {
-			return object.Runner{Session: s, Database: "shop"}.Run(f.Context(), object.Steps(step)).Err
-		}))
-		states = append(states, f.abilities())
-	}
+	f.Must(f.Use(func(s *postgres.Session) error {
+		_, err := s.Join(f.Context(), plan.Rights...)
+		for _, step := range plan.Steps {
+			err = cmp.Or(err, object.Runner{Session: s, Database: "shop"}.Run(f.Context(), object.Steps(step)).Err)
+			states = append(states, f.abilities())
+		}
+		return err
+	}))
 	f.Settled(r)
-	before, after := states[0], states[len(states)-1]
-	if !slices.Contains(before, "writer INSERT cards") || !slices.Contains(after, "writer INSERT cards") || len(states) < 8 {
-		t.Fatalf("in %d steps, %v became %v", len(plan.Steps), before, after)
-	}
+	before, after = states[0], states[len(states)-1]
 	for i, state := range states {
 		for _, ability := range slices.Concat(state, before) {
 			now, was, will := slices.Contains(state, ability), slices.Contains(before, ability), slices.Contains(after, ability)
 			if was == will && now != was {
-				t.Errorf("after %v, %q is %t", plan.Steps[i-1].SQL, ability, now)
+				f.Fatalf("after %v, %q is %t", plan.Steps[i-1].SQL, ability, now)
 			}
 		}
 	}
+	return before, after
 }
 
 func TestNothingIsSweptWhileDeclaredAccessIsHeldUp(t *testing.T) {
