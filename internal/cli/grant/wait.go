@@ -64,7 +64,7 @@ func (c *command) await(ctx context.Context, s *stored) (now state, why string, 
 		}
 		now, why = stateOf(r)
 		if s.was == "" && fault.Reason(r.Status.GetCondition(xpv2.TypeSynced).Reason) == fault.Conflict {
-			return c.withdraw(ctx, s, why)
+			return c.withdraw(ctx, s), why, nil
 		} else if now != pending {
 			return now, why, nil
 		}
@@ -82,12 +82,12 @@ func (c *command) await(ctx context.Context, s *stored) (now state, why string, 
 }
 
 // withdraw deletes a GrantRole that has lost to another resource. If it stayed, it would take the membership over when that one goes.
-func (c *command) withdraw(ctx context.Context, s *stored, why string) (state, string, error) {
+func (c *command) withdraw(ctx context.Context, s *stored) state {
 	if err := s.api.Delete(ctx, s.object, client.Preconditions{UID: new(s.object.GetUID())}); client.IgnoreNotFound(err) != nil {
 		output.Warn(c.ErrOut, "cannot delete the new GrantRole again: "+err.Error())
-		return failed, why, nil
+		return failed
 	}
-	return withdrawn, why, nil
+	return withdrawn
 }
 
 type result struct {
