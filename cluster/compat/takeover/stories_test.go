@@ -128,6 +128,11 @@ var waves = [][]story{{{
 	spec: "database: @, table: secured, policies: [{name: own, using: x BETWEEN 1 AND 9}]", edit: "policies: [{name: own, using: x = 1}]",
 	probe:  "SELECT qual FROM pg_policies",
 	stored: "((x >= 1) AND (x <= 9))", edited: "(x = 1)",
+}, {
+	kind: "DatabaseAccess", name: "desk", prepare: "CREATE SCHEMA desk; CREATE TABLE desk.tickets ()",
+	spec: "database: @, schemas: [desk], access: [{role: @, profile: write}]", edit: "access: [{role: @, profile: read}]",
+	probe:  privileges + "pg_class, aclexplode(relacl) WHERE relname = 'tickets' AND grantee <> relowner",
+	stored: "DELETE,INSERT,SELECT,UPDATE", edited: "SELECT",
 }}}
 
 // firstInDatabase is the first wave whose probes run in the team's database.

@@ -100,6 +100,15 @@ var Stories = []Story{{
 	Terraform: `{"role": "reader", "owner": "owner", "database": "app", "schema": "future", "object_type": "table",
 		"privileges": ["INSERT", "DELETE"], "with_grant_option": false}`,
 }, {
+	Kind: "DatabaseAccess", Name: "desk",
+	prepare: []string{"CREATE SCHEMA desk", "CREATE TABLE desk.tickets (id int)"},
+	Spec:    `database: app, schemas: [desk], access: [{role: reader, profile: write}]`,
+	Edit:    `undeclared: Revoke, access: [{role: reader, profile: own}], profiles: [{name: own, tables: [SELECT, TRUNCATE]}]`,
+	Probe:   readersPrivileges + `pg_class, aclexplode(relacl) WHERE relname = 'tickets' AND grantee = 'reader'::regrole`,
+	Created: "DELETE,INSERT,SELECT,UPDATE", Edited: "SELECT,TRUNCATE",
+	Drift:    []string{"REVOKE SELECT ON desk.tickets FROM reader", "GRANT DELETE ON desk.tickets TO reader"},
+	Existing: []string{"GRANT SELECT ON desk.tickets TO reader"},
+}, {
 	Kind: "Function", Name: "add",
 	prepare: []string{"CREATE SCHEMA calc"},
 	Spec:    `database: app, schema: calc, language: SQL, returns: int, arg: [{name: a, type: int}], body: SELECT a + 1`,

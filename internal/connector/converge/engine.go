@@ -92,8 +92,8 @@ type Heirs interface {
 func (t Task) given() object.Given {
 	return object.Given{
 		Clock: t.Clock, Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
-		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Givers: t.Givers, Coming: t.Coming,
-		KeepsData: t.KeepsData, JustDeleted: t.JustDeleted,
+		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
+		KeepsData: t.KeepsData, JustDeleted: t.JustDeleted, Givers: t.Givers,
 	}
 }
 

@@ -10,10 +10,10 @@ import (
 
 // A Report is what the status says beside the spec. The text of undeclared takes the place of that field.
 type Report struct {
-	UndeclaredCount int      `json:"undeclared_count,omitempty"`
-	Breaches        []string `json:"breaches,omitempty"`
-	PassedOver      []string `json:"passed_over,omitempty"`
-	ExpiredRoles    []string `json:"expired_roles,omitempty"`
+	UndeclaredCount int      `json:"undeclared_count,omitempty" sql:"-"`
+	Breaches        []string `json:"breaches,omitempty" sql:"-"`
+	PassedOver      []string `json:"passed_over,omitempty" sql:"-"`
+	ExpiredRoles    []string `json:"expired_roles,omitempty" sql:"-"`
 }
 
 // These bound the status, however much there is to say.

@@ -112,6 +112,23 @@ local function timed()
   return observed.expired and health("Healthy", "The access has expired")
 end
 
+local function access()
+  if #(observed.breaches or {}) > 0 then
+    return health("Degraded", table.concat(observed.breaches, "; "))
+  end
+  local remarks = {}
+  if (observed.undeclaredCount or 0) > 0 then
+    table.insert(remarks, observed.undeclaredCount .. " undeclared")
+  end
+  if #(observed.passedOver or {}) > 0 then
+    table.insert(remarks, "passed over: " .. observed.passedOver[1] .. (#observed.passedOver > 1 and ", and more" or ""))
+  end
+  if #(observed.expiredRoles or {}) > 0 then
+    table.insert(remarks, "expired for " .. table.concat(observed.expiredRoles, ", "))
+  end
+  return #remarks > 0 and health("Healthy", table.concat(remarks, "; "))
+end
+
 local function credential()
   if status.phase == nil or status.phase == "Idle" then
     return nil
@@ -161,7 +178,7 @@ local function managed()
 
   local own = ({
     ReplicationSlot = slot, PhysicalReplicationSlot = slot, Publication = publication, Subscription = subscription, Role = role, Credential = credential,
-    Grant = timed, GrantRole = timed,
+    Grant = timed, GrantRole = timed, DatabaseAccess = access,
   })[obj.kind]
   local verdict = own and own() or health("Healthy")
   return verdict.status == "Healthy" and is("Drifted", "True") and health("Degraded", explain(conditions.Drifted)) or verdict

@@ -103,3 +103,7 @@ tests:
     healthStatus: {status: Progressing, message: "Rotating. Moving: pod a is stopping"}
   - inputPath: testdata/credential-stuck.yaml
     healthStatus: {status: Degraded, message: "The rotation has not moved for 30 minutes. Retiring"}
+  - inputPath: testdata/access-breached.yaml
+    healthStatus: {status: Degraded, message: "a can SELECT app.cards: staff has SELECT; b can SELECT app.cards: b has SELECT"}
+  - inputPath: testdata/access-remarks.yaml
+    healthStatus: {status: Healthy, message: "2 undeclared; passed over: the exception app.crads matches nothing yet; expired for support"}
