@@ -34,22 +34,24 @@ func appDatabase(f *harness.Fixture, more string) harness.Object {
 	example, err := f.Read("examples/appdatabase/orders.yaml")[0].MarshalJSON()
 	f.Must(err)
 	u := f.Manifest("AppDatabase", "orders", string(example), more)
+	const eventsTotal, opensTotal = "circuit_breaker_events_total", "circuit_breaker_opens_total"
 	metric := f.MetricsAt(crossplaneMetrics)
-	before := metric(breakerEvents)
+	events, opens := metric(eventsTotal), metric(opensTotal)
 	install(f, u)
 	responsive(f, f.Ready(u))
-	f.Logf("%d parts took %d of the circuit breaker's tokens", len(parts(f)), metric(breakerEvents)-before)
+	// The metric also shows a moment that no status has.
+	if events, opens = metric(eventsTotal)-events, metric(opensTotal)-opens; events == 0 || opens > 0 {
+		f.Errorf("Crossplane's circuit breaker has opened %d times in %d events", opens, events)
+	}
+	f.Logf("%s took %d tokens of Crossplane's circuit breaker", more, events)
 	return u
 }
 
-const breakerEvents = "circuit_breaker_events_total"
-
-// responsive checks that Crossplane has never throttled a composite. Its metric also shows a moment that no status has.
+// responsive checks that Crossplane does not throttle a composite, which would last for five minutes.
 func responsive(f *harness.Fixture, u harness.Object) {
 	f.Helper()
-	metric, c := f.MetricsAt(crossplaneMetrics), stack.Condition(f.Get(u), "Responsive")
-	if events, opens := metric(breakerEvents), metric("circuit_breaker_opens_total"); events == 0 || opens > 0 || c.Status != metav1.ConditionTrue {
-		f.Fatalf("the circuit breaker has opened %d times in %d events: %s", opens, events, harness.Describe(u))
+	if stack.Condition(f.Get(u), "Responsive").Status != metav1.ConditionTrue {
+		f.Errorf("not Responsive: %s", harness.Describe(u))
 	}
 }
 
@@ -109,9 +111,7 @@ func newApp(f *harness.Fixture, spec string) app {
 
 func composeAppDatabase(t *testing.T) {
 	// The later steps need the Configuration that this one upgrades to.
-	if !t.Run("Existing", existingAppDatabase) {
-		return
-	}
+	t.Run("Existing", existingAppDatabase)
 	t.Run("New", newAppDatabase)
 	t.Run("DetachAndAdopt", detachAndAdopt)
 	t.Run("Refused", refuseAppDatabase)
@@ -122,6 +122,8 @@ func existingAppDatabase(t *testing.T) {
 	defer quiet(f, providerPod(f, ""))()
 	asItWas := f.Unchanged()
 	old := newApp(f, "")
+	// This one lives through months in seconds, so Crossplane rightly throttles its events. It is polled instead.
+	old.Annotate(old.orders, "gotemplating.fn.crossplane.io/ttl", "1s")
 	wantSQL(old.Fixture, "orders-rw", "CREATE SCHEMA audit; CREATE TABLE audit.log AS SELECT 'private'", "SELECT 1")
 	upgradeConfiguration(old)
 	wantSQL(old.Fixture, "orders-ro", "TABLE audit.log", "permission denied")
@@ -129,6 +131,7 @@ func existingAppDatabase(t *testing.T) {
 	neighbour := newApp(f, tenExtensions)
 	checkPlainAppDatabase(old, neighbour)
 	switchMigratorOnAndOff(old)
+	responsive(neighbour.Fixture, neighbour.orders)
 	removeApps(metav1.DeletePropagationBackground, old, neighbour)
 	asItWas()
 }
@@ -210,32 +213,30 @@ func checkMigrator(t app) {
 // switchMigratorOnAndOff follows checkPlainAppDatabase. A session that is open meanwhile keeps working.
 func switchMigratorOnAndOff(t app) {
 	f := t.Fixture
-	edit := func(spec string) {
+	edit := func(spec, actsAs, readerGets string) {
 		open := f.Session(f.Secret("orders-rw"))
-		f.Ready(f.Patch(t.orders, "spec: {"+spec+"}"))
+		f.Patch(t.orders, "spec: {"+spec+"}")
+		awaitSQL(f, "orders-rw", "SELECT right(current_user, 6)", actsAs)
+		awaitSQL(f, "orders-ro", "TABLE audit.log", readerGets)
+		f.Ready(t.orders)
+		wantSQL(f, "orders-ro", "SELECT email FROM orders", "A@example.com")
 		_, err := open.Exec(f.Context(), "UPDATE orders SET note = 'still works'")
 		f.Must(err)
 		f.Must(open.Close(f.Context()))
 	}
-	edit("migrator: true")
+	edit("migrator: true", "writer", "permission denied")
 	wantSQL(f, "orders-rw", "UPDATE orders SET note = 'x'; DELETE FROM audit.log WHERE false", "DELETE 0")
-	wantSQL(f, "orders-ro", "TABLE audit.log", "permission denied")
 	checkMigrator(t)
 
-	edit("readAllSchemas: true")
-	wantSQL(f, "orders-ro", "TABLE audit.log", "private")
-
-	edit("migrator: false, readAllSchemas: false")
+	edit("readAllSchemas: true", "writer", "private")
+	edit("migrator: false, readAllSchemas: false", "owner", "permission denied")
 	wantSQL(f, "orders-rw", "DROP TABLE items", "DROP TABLE")
-	wantSQL(f, "orders-ro", "SELECT email FROM orders", "A@example.com")
-	wantSQL(f, "orders-ro", "TABLE audit.log", "permission denied")
 	f.Gone(f.Manifest("Credential", "orders-migrator"))
 }
 
 func removeApps(how metav1.DeletionPropagation, apps ...app) {
 	var waits []func()
 	for _, t := range apps {
-		responsive(t.Fixture, t.orders)
 		waits = append(waits, startDelete(t.Fixture, t.orders, how))
 	}
 	for i, t := range apps {
