@@ -43,7 +43,7 @@ func appDatabase(f *harness.Fixture, more string) harness.Object {
 	if events, opens = metric(eventsTotal)-events, metric(opensTotal)-opens; events == 0 || opens > 0 {
 		f.Errorf("Crossplane's circuit breaker has opened %d times in %d events", opens, events)
 	}
-	f.Logf("%s took %d tokens of Crossplane's circuit breaker", more, events)
+	f.Logf("Crossplane's circuit breaker counted %d events of all composites while it made {%s}", events, more)
 	return u
 }
 
