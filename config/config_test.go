@@ -65,3 +65,18 @@ func TestRunTimeRefusesWhatAdmissionDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestKeepDataLeavesJustTheKindsThatHoldData(t *testing.T) {
+	stays := map[string]bool{
+		"Database": true, "Schema": true, "Extension": true, "Function": true, "Publication": true, "Subscription": true,
+		"ReplicationSlot": true, "PhysicalReplicationSlot": true, "ForeignServer": true, "RowSecurity": true,
+		"Role": false, "Grant": false, "GrantRole": false, "DefaultPrivileges": false, "UserMapping": false, "SecurityLabel": false,
+	}
+	for _, k := range Kinds {
+		if want, listed := stays[k.Name]; !listed {
+			t.Errorf("say whether keep-data leaves a %s", k.Name)
+		} else if k.HoldsData() != want {
+			t.Errorf("keep-data leaves a %s: %t", k.Name, k.HoldsData())
+		}
+	}
+}

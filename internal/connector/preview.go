@@ -192,7 +192,10 @@ func (e *external) previewDeletion(ctx context.Context, o Outlook) Preview {
 func (e *external) describe(f converge.Forecast, o Outlook, err error) Preview {
 	p := Preview{Change: review.Of(e.Kind, e.action(), f.Joins, f.Steps), Refusal: cmp.Or(err, o.heed(f.Unmet))}
 	if f.Stays != "" {
-		p.Notes = append(p.Notes, f.Stays)
+		p.Change, p.Notes = review.Of(e.Kind, object.Update, f.Joins, f.Steps), append(p.Notes, f.Stays)
+	}
+	if e.task.Expired() {
+		p.Notes = append(p.Notes, "has expired")
 	}
 	switch {
 	case f.Lack.Met == "":

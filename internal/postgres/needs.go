@@ -58,11 +58,16 @@ func (s *Session) unmet(ctx context.Context, needs Needs, joinable string) (Need
 
 // Foresee returns the first need that is unmet before a write, when the admin has not yet joined the roles that it may join.
 func (s *Session) Foresee(ctx context.Context, needs Needs) (Need, error) {
+	return s.unmet(ctx, needs, s.MayJoin())
+}
+
+// MayJoin is a condition on the row r of pg_roles: the admin may make itself a member.
+func (i Info) MayJoin() string {
 	may := "pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION')"
-	if s.Major < 16 || s.Service.ManagesAllRoles {
-		may += " OR " + ofRole(s.Admin, "rolcreaterole")
+	if i.Major < 16 || i.Service.ManagesAllRoles {
+		may += " OR " + ofRole(i.Admin, "rolcreaterole")
 	}
-	return s.unmet(ctx, needs, "(NOT r.rolsuper AND r.rolname !~ '^pg_' AND ("+may+"))")
+	return "(NOT r.rolsuper AND r.rolname !~ '^pg_' AND (" + may + "))"
 }
 
 // ofRole is null for a role that does not exist, which so counts as no cause.

@@ -52,6 +52,21 @@ func TestAPlanShowsWhoLosesAccess(t *testing.T) {
 	wantPlan(f, []string{"-f", dir, "--dsn", standby.URL("postgres")}, 1, "etl loses INSERT, UPDATE on sales.orders", "2 to change")
 }
 
+func TestAPlanShowsHowAccessEnds(t *testing.T) {
+	f := withOrders(t, harness.Setting{Limited: true})
+	f.AsAdmin("shop", "ALTER ROLE etl LOGIN", "CREATE TABLE public.scratch ()")
+	f.SQLIn("shop", "ALTER TABLE scratch OWNER TO etl")
+	plan := func(u harness.Object, flag string, want ...string) {
+		t.Helper()
+		wantPlan(f, append([]string{"-f", folderOf(f, u), "--dsn", dsnOf(f)}, strings.Fields(flag)...), 1, want...)
+	}
+	plan(f.Resource("GrantRole", "g", "role: etl, grantRole: reports, until: '2001-01-01T00:00:00Z'"), "",
+		"~ GrantRole/g etl loses membership in reports", "has expired", "pg_terminate_backend")
+	plan(f.Resource("Role", "etl", "reassignOwnedTo: reports"), "--delete",
+		"- Role/etl", "INSERT, SELECT, UPDATE on sales.items, sales.orders", "ownership of its objects on database shop", `REASSIGN OWNED BY "etl" TO "reports"`)
+	plan(f.Resource("Role", "etl", "", harness.WithPolicy("keep-data")), "--delete", "~ Role/etl etl loses LOGIN", "stays without its login", "table public.scratch")
+}
+
 func TestAPlanOrdersWhatIsNew(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{Limited: true})
 	all := []harness.Object{

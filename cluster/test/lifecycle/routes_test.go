@@ -46,6 +46,7 @@ var routes = map[string]route{
 	"Role.roles":                {"roles: [$V]", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
 	"Role.search_path":          {"searchPath: [$V]", "", roleConfig + "'search_path=' || quote_ident($1)"},
 	"Role.assume_role":          {"assumeRole: $V", mkRole, roleConfig + "'role=' || $1"},
+	"Role.reassign_owned_to":    {"reassignOwnedTo: $V", mkRole, "SELECT FROM pg_roles WHERE rolname = 'it' AND $1 <> ''"},
 	"Role.settings":             {"settings: {a.b: $V}", "", roleConfig + "'a.b=' || $1"},
 	"Role.connection_database":  {"connectionDatabase: $V", "", ""},
 	"Role.connection_templates": {"connectionTemplates: {database: $V}", "", ""},
@@ -71,9 +72,11 @@ var routes = map[string]route{
 		"SELECT WHERE has_column_privilege('reader', 'wide', $1, 'SELECT')"},
 	"Grant.except": {aGrant + "except: [$V]", "CREATE TABLE $I ()",
 		"SELECT WHERE has_table_privilege('reader', 'victim', 'SELECT') AND NOT has_table_privilege('reader', quote_ident($1), 'SELECT')"},
+	"Grant.until":      {aGrant + "until: $V", "", "SELECT WHERE $1::text::timestamptz > now() AND has_table_privilege('reader', 'victim', 'SELECT')"},
 	"Grant.privileges": {aGrant + "privileges: [$V]", "", "SELECT WHERE has_table_privilege('reader', 'victim', $1)"},
 
 	"GrantRole.role":       {"grantRole: reader, role: $V", mkRole, "SELECT FROM pg_auth_members WHERE member = " + ofRole},
+	"GrantRole.until":      {"role: reader, grantRole: owner, until: $V", "", "SELECT WHERE $1::text::timestamptz > now() AND pg_has_role('reader', 'owner', 'MEMBER')"},
 	"GrantRole.grant_role": {"role: reader, grantRole: $V", mkRole, "SELECT FROM pg_auth_members WHERE roleid = " + ofRole},
 
 	"DefaultPrivileges.role":        {aDefault + "role: $V", mkRole, "SELECT FROM pg_default_acl, aclexplode(defaclacl) WHERE grantee = " + ofRole},

@@ -21,6 +21,8 @@ var words = map[string]string{
 	"Extension.name":                  "uuid-ossp",
 	"Extension.version":               "1.4",
 	"Grant.object_type":               "Tables",
+	"Grant.until":                     "2091-02-03T04:05:06.789+02:30",
+	"GrantRole.until":                 "2091-02-03T04:05:06Z",
 	"Grant.privileges":                "tRuncate",
 	"DefaultPrivileges.object_type":   "Sequences",
 	"DefaultPrivileges.privileges":    "tRuncate",

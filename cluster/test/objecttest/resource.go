@@ -35,6 +35,12 @@ type Resource struct {
 	claimed []kind.Values
 	applied kind.Values
 	seen    kind.Values
+	// cutoff is what a claim would keep of an operation that did not finish.
+	cutoff time.Time
+	// before, if set, is told of each step as it starts.
+	before func(object.Step)
+	// life, if set, ends where the provider is to be killed.
+	life context.Context
 }
 
 // Resource describes an object that is called name, unless the fields say otherwise.
@@ -183,7 +189,7 @@ func (r *Resource) login() (converge.Task, error) {
 	t := converge.Task{
 		Kind: r.Kind, Server: converge.Server{Source: source, Settings: r.f.Admin}, Tenant: r.f.tenant,
 		Created: r.created, Updates: true, Watched: !r.f.reads, Claimed: unclaimed, Declared: unclaimed, Seen: r.seen,
-		Clock: object.Clock{Now: time.Now().Add(r.f.ahead)},
+		Clock: object.Clock{Now: time.Now().Add(r.f.ahead), Cutoff: r.cutoff}, Before: r.before,
 	}
 	err := r.f.Use(func(s *postgres.Session) error {
 		t.Server.Info = s.Info
@@ -252,7 +258,13 @@ func (r *Resource) write(t converge.Task, v converge.View) (converge.View, error
 	}
 	r.seen, t.Slow = t.Remember(v), v.Slow != ""
 	r.claimed = append(slices.Clone(r.claimed), r.record(t.Spec.Want))
-	v, err := r.f.engine.Apply(r.f.Context(), t)
+	if err := r.storeCutoff(&t); err != nil {
+		return v, err
+	}
+	v, err := r.f.engine.Apply(r.context(), t)
+	if err == nil {
+		r.cutoff = time.Time{}
+	}
 	if errors.Is(err, converge.ErrNothingMade) {
 		r.claimed = nil
 	}
@@ -276,7 +288,18 @@ func (r *Resource) destroy() error {
 		}
 		t.Earlier = append(t.Earlier, v)
 	}
-	return r.f.engine.Destroy(r.f.Context(), t)
+	if err := r.storeCutoff(&t); err != nil {
+		return err
+	}
+	return r.f.engine.Destroy(r.context(), t)
+}
+
+func (r *Resource) storeCutoff(t *converge.Task) error {
+	cutoff, err := r.f.engine.Cutoff(r.f.Context(), *t)
+	if cutoff.After(r.cutoff) {
+		r.cutoff, t.Cutoff = cutoff, cutoff
+	}
+	return err
 }
 
 func unclaimed(context.Context, object.Cover) (bool, error) { return false, nil }

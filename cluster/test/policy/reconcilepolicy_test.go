@@ -107,7 +107,7 @@ func TestSkipNamesWhatTheObjectDoesNotShow(t *testing.T) {
 
 func TestInvalidPolicyPermitsNothing(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
-	words := []string{`"Skip"`, "manage, skip or detach-on-delete"}
+	words := []string{`"Skip"`, "keep-data, manage, skip or detach-on-delete"}
 	own, inherited := f.Apply("Role", "own", ""), f.Apply("Role", "inherited", "")
 	check := f.Unwritten()
 	f.Failing(f.Annotate(own, harness.PolicyKey, "Skip"), "InvalidPolicy", words...)

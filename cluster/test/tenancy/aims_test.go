@@ -114,7 +114,7 @@ var nameless = strings.Fields(`
 	Database.encoding Database.lc_collate Database.lc_ctype Database.connection_limit Database.allow_connections Database.is_template
 	Database.locale_provider Database.icu_locale Database.builtin_locale
 	Role.login Role.password Role.password_is_verifier Role.inherit Role.connection_limit Role.valid_until Role.statement_timeout
-	Role.idle_in_transaction_session_timeout Role.connection_templates
+	Role.idle_in_transaction_session_timeout Role.connection_templates Role.end_sessions Grant.until GrantRole.until
 	Schema.drop_cascade Extension.version Extension.create_cascade Extension.drop_cascade
 	Grant.privileges Grant.with_grant_option GrantRole.with_admin_option GrantRole.inherit GrantRole.set
 	DefaultPrivileges.object_type DefaultPrivileges.privileges DefaultPrivileges.with_grant_option

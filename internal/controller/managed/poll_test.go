@@ -38,3 +38,25 @@ func TestPollsFallTogetherOnlyWithoutScans(t *testing.T) {
 		t.Error("the polls are not spread out")
 	}
 }
+
+func TestADeadlineShortensTheWait(t *testing.T) {
+	began := time.Now()
+	now := began.Add(time.Second)
+	for name, c := range map[string]struct {
+		after, want time.Duration
+		due         time.Time
+		done        bool
+	}{
+		"None":                 {after: time.Hour, want: time.Hour, done: true},
+		"BeforeThePoll":        {after: time.Hour, due: now.Add(time.Minute), want: time.Minute},
+		"AfterThePoll":         {after: time.Minute, due: now.Add(time.Hour), want: time.Minute},
+		"WithoutARetry":        {due: now.Add(time.Minute), want: time.Minute},
+		"DuringThePass":        {after: time.Hour, due: now.Add(-time.Millisecond), want: time.Millisecond},
+		"LeftByAnOlderWrite":   {after: time.Hour, due: began.Add(-time.Second), done: true, want: time.Second},
+		"AFailureKeepsItsPace": {after: time.Minute, due: began.Add(-time.Second), want: time.Minute},
+	} {
+		if got := untilDue(c.after, c.due, began, now, c.done); got != c.want {
+			t.Errorf("%s: waits %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -24,13 +24,17 @@ type Estate struct {
 
 // A site is a database in which something depends on the role. The one without a name stands for the server's own objects.
 type site struct {
-	Name, Quoted, Owner string
+	Name, Quoted string
+	// Owner is set if the admin may join the database's owner.
+	Owner string
 	// Owns and Holds say whether the role has objects there, and whether it has rights.
-	Owns, Holds bool
+	Owns, Holds, OwnsSchema bool
 	// Ours is false for what a confined namespace may not touch.
 	Ours bool
 	// Open is set if the database takes connections, and Connects if the admin may make one.
 	Open, Connects bool
+	// Shut is read only for a handover.
+	Shut []shutSchema `db:"-"`
 }
 
 // dependents is the rows of pg_shdepend for the role $1.
@@ -39,7 +43,7 @@ const dependents = `pg_shdepend dep WHERE refclassid = 'pg_authid'::regclass AND
 // here narrows dependents down to the session's database or, if $2 is false, to the server's own objects.
 const here = ` AND dbid = CASE WHEN $2 THEN (SELECT oid FROM pg_database WHERE datname = current_database()) ELSE 0 END`
 
-func sitesQuery(t tenancy.Tenant) string {
+func sitesQuery(t tenancy.Tenant, server postgres.Info) string {
 	ours := "true"
 	if t.Confined {
 		ownRoles := `(SELECT oid FROM pg_roles r WHERE ` + t.MayTouchRole() + `)`
@@ -47,9 +51,11 @@ func sitesQuery(t tenancy.Tenant) string {
 			THEN EXISTS (SELECT FROM pg_auth_members m WHERE (to_jsonb(m)->>'oid')::oid = objid AND roleid IN ` + ownRoles + ` AND member IN ` + ownRoles + `)
 			ELSE EXISTS (SELECT FROM pg_database d WHERE d.oid = CASE WHEN classid = 'pg_database'::regclass THEN objid ELSE dbid END AND ` + t.MayTouchDatabase() + `) END`
 	}
-	return `SELECT coalesce(datname::text, ''), coalesce(quote_ident(datname), ''), coalesce(pg_get_userbyid(datdba)::text, ''), owns, holds, ours,
+	return `SELECT coalesce(datname::text, ''), coalesce(quote_ident(datname), ''),
+			coalesce((SELECT rolname::text FROM pg_roles r WHERE r.oid = datdba AND ` + server.MayJoin() + `), ''), owns, holds, schemas, ours,
 			coalesce(datallowconn, true), coalesce(has_database_privilege(db.oid, 'CONNECT'), true)
-		FROM (SELECT dbid, bool_or(deptype = 'o') AS owns, bool_or(deptype <> 'o') AS holds, bool_and(` + ours + `) AS ours FROM ` + dependents + ` GROUP BY dbid) sites
+		FROM (SELECT dbid, bool_or(deptype = 'o') AS owns, bool_or(deptype <> 'o') AS holds,
+			bool_or(deptype = 'o' AND classid = 'pg_namespace'::regclass) AS schemas, bool_and(` + ours + `) AS ours FROM ` + dependents + ` GROUP BY dbid) sites
 		LEFT JOIN pg_database db ON db.oid = dbid WHERE dbid = 0 OR db.oid IS NOT NULL ORDER BY 1`
 }
 
@@ -57,7 +63,7 @@ func sitesQuery(t tenancy.Tenant) string {
 const mostSites = 5
 
 func readEstate(ctx context.Context, s *postgres.Session, want Want) (e Estate, err error) {
-	sites, err := collect[site](ctx, s, sitesQuery(want.Tenant), want.Object.Name)
+	sites, err := collect[site](ctx, s, sitesQuery(want.Tenant, s.Info), want.Object.Name)
 	for i, at := range sites {
 		if e.Owns = e.Owns || at.Owns; i < mostSites {
 			e.Blockers = append(e.Blockers, at.describe(ctx, s, want.Object.Name)...)

@@ -36,10 +36,10 @@ func handOver(r Role, got Got) object.Plan {
 	}
 	for _, at := range h.Sites {
 		if rights = append(rights, at.Owner); at.Owns {
-			steps = append(steps, object.Step{
-				Action: object.Update, In: at.Name, SQL: []string{"REASSIGN OWNED BY " + ident(r.Name) + " TO " + ident(r.ReassignOwnedTo)},
-				Losses: []object.Loss{{Role: r.Name, What: "what it owns to " + r.ReassignOwnedTo, On: at.place()}},
-			})
+			steps = append(steps, reassign(r, at))
+		}
+		for _, schema := range at.Shut {
+			rights = append(rights, schema.Owner)
 		}
 	}
 	// This takes its default privileges, its place in policies, and what no grantor could name.
@@ -55,6 +55,19 @@ func handOver(r Role, got Got) object.Plan {
 		}
 	}
 	return object.Steps(steps...).WithRights(rights...)
+}
+
+// reassign opens schemas to the heir within its transaction, where nobody sees it.
+func reassign(r Role, at site) object.Step {
+	heir := ident(r.ReassignOwnedTo)
+	sql := []string{"REASSIGN OWNED BY " + ident(r.Name) + " TO " + heir}
+	for _, schema := range at.Shut {
+		if sql = slices.Insert(sql, 0, "GRANT CREATE ON SCHEMA "+schema.Quoted+" TO "+heir); schema.Owner != r.Name {
+			sql = append(sql, "REVOKE CREATE ON SCHEMA "+schema.Quoted+" FROM "+heir)
+		}
+	}
+	loss := object.Loss{Role: r.Name, What: "ownership of its objects", On: at.place()}
+	return object.Step{Action: object.Update, In: at.Name, SQL: sql, Losses: []object.Loss{loss}}
 }
 
 func (at site) place() string {

@@ -72,6 +72,14 @@ func entriesQuery(server postgres.Info) string {
 const unassignable = `SELECT pg_describe_object(classid, objid, 0) FROM ` + dependents + here + `
 	AND (classid = 'pg_user_mapping'::regclass OR classid = 'pg_policy'::regclass AND objid IN (SELECT oid FROM pg_policy WHERE polroles <@ ARRAY[refobjid])) ORDER BY 1`
 
+// A shutSchema holds routines or the like of the role, and does not let the heir create any. Only a superuser can then give them to it.
+type shutSchema struct{ Quoted, Owner string }
+
+const shutSchemas = `SELECT quote_ident(nspname), pg_get_userbyid(nspowner)::text FROM pg_namespace n
+	WHERE quote_ident(nspname) IN (SELECT (pg_identify_object(classid, objid, 0)).schema FROM ` + dependents + here + `
+		AND deptype = 'o' AND classid NOT IN ('pg_class'::regclass, 'pg_type'::regclass))
+	AND NOT has_schema_privilege((SELECT oid FROM pg_roles WHERE rolname = $3), n.oid, 'CREATE') ORDER BY 1`
+
 var givenQuery = `SELECT r.rolname::text, pg_get_userbyid(g.roleid)::text, memberships FROM pg_auth_members g JOIN pg_roles r ON r.oid = g.member, ` +
 	membership.OfRole("m.roleid = g.roleid") + ` WHERE pg_get_userbyid(g.grantor) = $1 ORDER BY 1, 2`
 
@@ -81,7 +89,7 @@ func readHandover(ctx context.Context, s *postgres.Session, want Want, sites []s
 		return Handover{Obstacle: fault.DependencyNotFound.Errorf("spec.forProvider.reassignOwnedTo: the server has no Role %q; create it or correct the name", r.ReassignOwnedTo)}, err
 	}
 	for _, at := range sites {
-		if err := h.visit(ctx, s, r.Name, at); errors.Is(err, postgres.ErrNoDatabase) {
+		if err := h.visit(ctx, s, r, &at); errors.Is(err, postgres.ErrNoDatabase) {
 			continue
 		} else if err != nil || h.Obstacle != nil {
 			return h, err
@@ -95,7 +103,8 @@ func readHandover(ctx context.Context, s *postgres.Session, want Want, sites []s
 	return h, err
 }
 
-func (h *Handover) visit(ctx context.Context, s *postgres.Session, role string, at site) error {
+func (h *Handover) visit(ctx context.Context, s *postgres.Session, r Role, at *site) error {
+	role := r.Name
 	switch {
 	case !at.Ours:
 		h.Obstacle = fault.InUse.Errorf("role %s %s, and a confined namespace hands over only what is in its own databases; have an admin remove the rest",
@@ -120,6 +129,11 @@ func (h *Handover) visit(ctx context.Context, s *postgres.Session, role string, 
 		} else if len(left) > 0 {
 			h.Obstacle = fault.InUse.Errorf("no other role can take over what database %s has for role %s alone (%s); drop or change these first", at.Quoted, ident(role), names.Few(left))
 			return nil
+		}
+		if at.Owns && !s.Superuser {
+			if at.Shut, err = collect[shutSchema](ctx, s, shutSchemas, role, at.Name != "", r.ReassignOwnedTo); err != nil {
+				return err
+			}
 		}
 		entries, err := collect[entry](ctx, s, entriesQuery(s.Info), role, at.Name != "")
 		for _, e := range entries {

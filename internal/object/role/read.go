@@ -52,9 +52,6 @@ func watch(server postgres.Info, r Role) drift.Probe {
 	if server.Superuser {
 		probe.Query = withPassword
 	}
-	if r.EndSessions {
-		probe.Query += ofSessions
-	}
 	if listed := databases(r); len(listed) > 0 {
 		probe.Query, probe.List = probe.Query+ofDatabases, string(kind.Encode(listed))
 	}

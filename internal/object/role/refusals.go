@@ -18,6 +18,9 @@ func needs(want Want, got Got) postgres.Needs {
 	all := append(server.NeedsAttribute("CREATEROLE"), server.NeedsToAdminister(r.Name).If(got.Exists)...)
 	all = append(all, got.Facts.Sessions.Needs(server)...)
 	if want.Deleting {
+		for _, at := range got.Facts.Sites {
+			all = append(all, server.NeedsPrivilege("CREATE", "DATABASE", at.Name).If(at.OwnsSchema)...)
+		}
 		for _, g := range got.Facts.Given {
 			all = append(all, server.NeedsToAdminister(g.Role)...)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/xpg-project/provider-postgresql/internal/drift"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/sessions"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
@@ -13,10 +12,7 @@ import (
 // openSessions names the difference of a role that has sessions, and may not log in.
 const openSessions = "sessions"
 
-// A login that needs no password outlasts validUntil, so the scan looks for new sessions.
-var ofSessions = " UNION ALL " + drift.Query("a.pid", "JOIN pg_stat_activity a ON "+sessions.Of("w.a").LockedOut().Where())
-
-func (r Role) sessions() sessions.Selection { return sessions.Of(postgres.Literal(r.Name)) }
+func (r Role) sessions() sessions.Selection { return sessions.Of(r.Name) }
 
 // expiry is zero for infinity.
 func (r Role) expiry() time.Time {

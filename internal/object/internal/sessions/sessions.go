@@ -21,8 +21,8 @@ var anyClient = Selection{
 	"coalesce(a.backend_type IN ('client backend', 'walsender'), true)",
 }
 
-// Of selects the sessions that have logged in as a role, whose name is SQL.
-func Of(name string) Selection { return anyClient.and("a.usename = " + name) }
+// Of selects the sessions that have logged in as a role.
+func Of(role string) Selection { return anyClient.and("a.usename = " + postgres.Literal(role)) }
 
 // AbleToBecome selects the sessions that have logged in as a role, or may SET ROLE to it.
 func AbleToBecome(server postgres.Info, role string) Selection {

@@ -1,0 +1,44 @@
+package objecttest
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/xpg-project/provider-postgresql/internal/object"
+)
+
+// BeforeEachStep has fn called as each step of a later write starts.
+func (r *Resource) BeforeEachStep(fn func(object.Step)) *Resource {
+	r.before = fn
+	return r
+}
+
+// PassKilledAfter runs a pass that is cut short after some steps, and reports whether it had more.
+func (r *Resource) PassKilledAfter(steps int) bool {
+	r.f.Helper()
+	return r.killAfter(steps, r.pass)
+}
+
+// DeleteKilledAfter is PassKilledAfter for a deletion.
+func (r *Resource) DeleteKilledAfter(steps int) bool {
+	r.f.Helper()
+	return r.killAfter(steps, r.destroy)
+}
+
+func (r *Resource) killAfter(steps int, run func() error) (killed bool) {
+	r.f.Helper()
+	life, kill := context.WithCancel(r.f.Context())
+	defer kill()
+	r.life, r.before = life, func(object.Step) {
+		if steps--; steps < 0 {
+			kill()
+		}
+	}
+	err := run()
+	if r.life, r.before = nil, nil; steps >= 0 {
+		r.f.Must(err)
+	}
+	return steps < 0
+}
+
+func (r *Resource) context() context.Context { return cmp.Or(r.life, r.f.Context()) }
