@@ -15,5 +15,5 @@ end
 
 local key = "postgresql.crossplane.io/reconcile-policy"
 local annotations = contexts[1].review.request.object.metadata.annotations or {}
-annotations[key] = annotations[key] or "detach-on-delete"
+annotations[key] = annotations[key] or "keep-data"
 return { admission = { allowed = true, patch = { { op = "add", path = "/metadata/annotations", value = annotations } } } }

@@ -77,6 +77,18 @@ func TestATimedMembershipEndsTheSessionsThatCouldHoldIt(t *testing.T) {
 	}
 }
 
+func TestPassingAccessOnDoesNotKeepItAlive(t *testing.T) {
+	objecttest.About(t, "Grant", "GrantRole")
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
+	f.AsAdmin("postgres", "CREATE ROLE ann", "CREATE ROLE oncall")
+	grant := f.Apply("Grant", "g", "role: ann, database: app, objectType: database, privileges: [CREATE], withGrantOption: true, "+inAnHour())
+	membership := f.Apply("GrantRole", "m", "role: ann, grantRole: oncall, withAdminOption: true, "+inAnHour())
+	f.SQL("SET ROLE ann", "GRANT CREATE ON DATABASE app TO r", "GRANT oncall TO r")
+	f.Advance(time.Hour)
+	f.Settled(grant.Ready(), membership.Ready())
+	f.Catalog("postgres", "SELECT has_database_privilege(r, 'app', 'CREATE'), pg_has_role(r, 'oncall', 'MEMBER') FROM unnest('{ann, r}'::name[]) r", "f|f;f|f")
+}
+
 func TestAMembershipEndsEvenIfItsSessionsCannot(t *testing.T) {
 	objecttest.About(t, "GrantRole")
 	f := objecttest.Parallel(t, objecttest.Setting{Limited: true})

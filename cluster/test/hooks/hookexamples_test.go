@@ -24,7 +24,7 @@ func TestHookExamples(t *testing.T) {
 	f.AwaitSuperusersDenied(true)
 	f.Eventually(func() string {
 		u := f.Resource("Database", "trial", "")
-		if err := harness.Local.Client.Create(t.Context(), u, client.DryRunAll); u.GetAnnotations()[harness.PolicyKey] != "detach-on-delete" {
+		if err := harness.Local.Client.Create(t.Context(), u, client.DryRunAll); u.GetAnnotations()[harness.PolicyKey] != "keep-data" {
 			return fmt.Sprint("the policy is not set: ", err)
 		}
 		return ""

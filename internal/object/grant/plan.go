@@ -107,7 +107,16 @@ func (g Grant) guarded(want Want) bool {
 func PlanDelete(want Want, got Got) (object.Plan, error) {
 	g, edits := want.Object, revocations(want, got)
 	plan := g.plan(edits, want, got, object.Delete)
-	if len(want.Keep) == 0 && g.suitsTerraform(got.Facts, edits) {
+	// Otherwise the role could outlast its time by passing the privileges on.
+	if want.Passed(g.Until) && slices.ContainsFunc(edits, func(e edit) bool { return len(e.Grantable) > 0 }) {
+		for _, step := range plan.Steps {
+			for i, statement := range step.SQL {
+				if strings.HasPrefix(statement, "REVOKE ") {
+					step.SQL[i] += " CASCADE"
+				}
+			}
+		}
+	} else if len(want.Keep) == 0 && g.suitsTerraform(got.Facts, edits) {
 		plan.Steps = []object.Step{describe(edits, object.Delete)}
 		plan.Steps[0].Terraform = object.TerraformDestroy(g.withoutPrivileges()).Terraform
 	}

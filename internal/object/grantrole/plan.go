@@ -83,14 +83,22 @@ func (rows grants) take(g GrantRole, server postgres.Info) (sql []string) {
 // PlanDelete leaves a creator's row alone. From PostgreSQL 16, Terraform would take
 // that, and leave the grants of other roles than the admin in place.
 func PlanDelete(want Want, got Got) (object.Plan, error) {
-	switch rows := grantsOf(want, got); {
+	rows := grantsOf(want, got)
+	// Otherwise the member could outlast its time by passing the membership on.
+	cascades := want.Passed(want.Object.Until) && rows.counted.Together().Admin
+	switch {
 	case got.Facts.Listed, got.Server.Service.Assigned(want.Object.GrantRole):
 		return object.Plan{}, nil
-	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted) && !got.Server.AdminIAM:
+	case len(rows.creators) == 0 && len(rows.own(got.Server)) == len(rows.counted) && !got.Server.AdminIAM && !cascades:
 		plan, err := object.DeleteByTerraform(want, got)
 		return endSessions(plan, want, got), err
 	default:
 		step := object.SQL(object.Delete, rows.counted.Revoke(got.Server, want.Object.Role, want.Object.GrantRole)...)
+		if cascades {
+			for i := range step.SQL {
+				step.SQL[i] += " CASCADE"
+			}
+		}
 		if got.Server.AdminIAM {
 			step.Guard = want.Object.guard()
 		}

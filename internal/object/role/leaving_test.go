@@ -78,7 +78,11 @@ func TestAHandoverCanBeKilledAtEachStep(t *testing.T) {
 			f := objecttest.Parallel(t, s).WithTables()
 			f.SQL("REVOKE ALL ON DATABASE app FROM PUBLIC", "GRANT CREATE ON DATABASE postgres TO "+f.Admin.Username)
 			f.AsAdmin("postgres", "CREATE ROLE heir")
-			for steps, killed := 0, true; killed; steps++ {
+			steps := 0
+			if name != "Limited" {
+				steps = 100 // They have the same steps, so one whole run will do.
+			}
+			for killed := true; killed; steps++ {
 				fill := strings.NewReplacer("@", fmt.Sprint(steps)).Replace
 				u := f.Apply("Role", fill("leaver@"), "login: true, reassignOwnedTo: heir")
 				f.AsAdmin("postgres", fill(strings.Join(leaversRoles, ";")))
