@@ -93,5 +93,9 @@ crds:
   : It restricts only a new field.
   ? "replicationslots.postgresql.m.crossplane.io/v1alpha1 : new rule (!has(self.spec.forProvider.twoPhase) ? true : has(oldSelf.spec.forProvider.twoPhase) ? self.spec.forProvider.twoPhase == oldSelf.spec.forProvider.twoPhase : true) || (oldSelf.?status.?conditions.hasValue() && !oldSelf.?status.?atProvider.?id.hasValue())"
   : It restricts only a new field.
+  ? "roles.postgresql.crossplane.io/v1alpha1 .spec.forProvider: new rule !has(self.reassignOwnedTo) || self.reassignOwnedTo == '' || self.?skipReassignOwned.orValue(true)"
+  : It restricts only a new field.
+  ? "roles.postgresql.m.crossplane.io/v1alpha1 .spec.forProvider: new rule !has(self.reassignOwnedTo) || self.reassignOwnedTo == '' || self.?skipReassignOwned.orValue(true)"
+  : It restricts only a new field.
 commands: {}
 go: {}
