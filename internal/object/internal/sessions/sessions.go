@@ -25,8 +25,9 @@ var anyClient = Selection{
 func Of(role string) Selection { return anyClient.and("a.usename = " + postgres.Literal(role)) }
 
 // AbleToBecome selects the sessions that have logged in as a role, or may SET ROLE to it.
+// It leaves out those of superusers, who owe nothing to a membership.
 func AbleToBecome(server postgres.Info, role string) Selection {
-	return anyClient.and(mayBecome(server, role))
+	return anyClient.and(mayBecome(server, role)).and("a.usesysid NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)")
 }
 
 func mayBecome(server postgres.Info, role string) string {
@@ -70,6 +71,8 @@ type Open struct {
 	Count int
 	// OutOfReach are the roles whose sessions the admin cannot see in full, or cannot end.
 	OutOfReach []string
+	// Joinable are those of them that it may join.
+	Joinable []string
 	// At is the server's time.
 	At time.Time
 }
@@ -77,8 +80,10 @@ type Open struct {
 // Read counts the sessions.
 func (s Selection) Read(ctx context.Context, session *postgres.Session) (o Open, err error) {
 	err = session.QueryRow(ctx, `
-		SELECT count(*), array_agg(DISTINCT a.usename::text) FILTER (WHERE a.backend_start IS NULL OR NOT (`+mayEnd+`)), clock_timestamp()
-		FROM pg_stat_activity a WHERE `+s.Where()).Scan(&o.Count, &o.OutOfReach, &o.At)
+		SELECT count(*), array_agg(DISTINCT name) FILTER (WHERE far), array_agg(DISTINCT name) FILTER (WHERE far AND joinable), clock_timestamp()
+		FROM (SELECT a.usename::text, a.backend_start IS NULL OR NOT (`+mayEnd+`), `+session.MayJoin()+`
+		      FROM pg_stat_activity a JOIN pg_roles r ON r.oid = a.usesysid WHERE `+s.Where()+`) open (name, far, joinable)`,
+	).Scan(&o.Count, &o.OutOfReach, &o.Joinable, &o.At)
 	return o, err
 }
 
@@ -87,9 +92,9 @@ const mayEnd = "pg_has_role(a.usesysid, 'USAGE') OR pg_has_role('pg_signal_backe
 // End adds the step that ends the sessions. Those that the admin may not end come last, as the first of them stops it.
 func (s Selection) End(plan object.Plan, o Open, loss object.Loss) object.Plan {
 	step := object.SQL(object.Assist, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity a WHERE "+s.Where()+" ORDER BY pg_has_role(a.usesysid, 'USAGE') DESC")
-	step.Borrow, step.Losses = o.OutOfReach, []object.Loss{loss}
+	step.Borrow, step.Losses = o.Joinable, []object.Loss{loss}
 	plan.Steps = append(plan.Steps, step)
-	return plan.WithRights(o.OutOfReach...)
+	return plan.WithRights(o.Joinable...)
 }
 
 // Needs is what the admin needs in order to end them.
