@@ -70,7 +70,7 @@ func TestKeepDataLeavesJustTheKindsThatHoldData(t *testing.T) {
 	stays := map[string]bool{
 		"Database": true, "Schema": true, "Extension": true, "Function": true, "Publication": true, "Subscription": true,
 		"ReplicationSlot": true, "PhysicalReplicationSlot": true, "ForeignServer": true, "RowSecurity": true,
-		"Role": false, "Grant": false, "GrantRole": false, "DefaultPrivileges": false, "UserMapping": false, "SecurityLabel": false,
+		"Role": false, "Grant": false, "GrantRole": false, "DefaultPrivileges": false, "UserMapping": false, "SecurityLabel": false, "DatabaseAccess": false,
 	}
 	for _, k := range Kinds {
 		if want, listed := stays[k.Name]; !listed {

@@ -61,7 +61,7 @@ func (s *Session) Foresee(ctx context.Context, needs Needs) (Need, error) {
 	return s.unmet(ctx, needs, s.MayJoin())
 }
 
-// MayJoin is a condition on the row r of pg_roles: the admin may make itself a member.
+// MayJoin is the condition that the admin may make itself a member of the row r of pg_roles.
 func (i Info) MayJoin() string {
 	may := "pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION')"
 	if i.Major < 16 || i.Service.ManagesAllRoles {

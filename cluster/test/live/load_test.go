@@ -78,13 +78,14 @@ var accesses = []access{
 	{"GrantRole", "role: r, grantRole: staff, withAdminOption: true", "withAdminOption: false", "GRANT staff TO r WITH ADMIN OPTION"},
 	{"DefaultPrivileges", "role: clerk, owner: owner, database: app, schema: s, objectType: table, privileges: [INSERT, DELETE]", "privileges: [INSERT]",
 		"ALTER DEFAULT PRIVILEGES FOR ROLE owner IN SCHEMA s GRANT UPDATE ON TABLES TO clerk"},
+	{"DatabaseAccess", "database: app, schemas: [desk], access: [{role: staff, profile: write}]", "access: [{role: staff, profile: read, except: [notes]}]", "GRANT SELECT ON desk.notes TO staff"},
 	{"UserMapping", "database: app, userName: staff, serverName: far, options: {user: a}", "options: {user: b}", "ALTER USER MAPPING FOR staff SERVER far OPTIONS (SET user 'c')"},
 	{"SecurityLabel", "labelProvider: anon, database: app, objectType: table, objectName: s.m1, label: one", "label: two", "SECURITY LABEL FOR anon ON TABLE s.m1 IS 'three'"},
 }
 
 // inPlace divides by zero if any of that access is missing.
 const inPlace = `SELECT 1 / (has_database_privilege('staff', 'app', 'CONNECT') AND has_column_privilege('clerk', 's.m0', 'id', 'SELECT')
-	AND EXISTS (SELECT FROM pg_default_acl) AND EXISTS (SELECT FROM pg_user_mappings) AND EXISTS (SELECT FROM pg_seclabel))::int, nextval('s.ids'), s.f()`
+	AND EXISTS (SELECT FROM pg_default_acl WHERE defaclnamespace = 's'::regnamespace) AND EXISTS (SELECT FROM pg_user_mappings) AND EXISTS (SELECT FROM pg_seclabel))::int, nextval('s.ids'), s.f(), (SELECT count(*) FROM desk.tickets)`
 
 func TestNoChangeOfAccessFailsAStatement(t *testing.T) {
 	t.Parallel()
@@ -98,7 +99,7 @@ func TestNoChangeOfAccessFailsAStatement(t *testing.T) {
 			f := harness.WithTables(harness.Parallel(t, harness.WithLabelProvider(harness.Setting{Version: version})))
 			f.SQL("CREATE ROLE staff", "CREATE ROLE clerk", "ALTER ROLE owner LOGIN PASSWORD 'owner'", "REVOKE ALL ON DATABASE app FROM PUBLIC")
 			f.SQLIn("app", "CREATE FOREIGN DATA WRAPPER w", "CREATE SERVER far FOREIGN DATA WRAPPER w", "SET ROLE owner",
-				"CREATE SEQUENCE s.ids", "CREATE FUNCTION s.f() RETURNS int RETURN 1", "REVOKE ALL ON FUNCTION s.f FROM PUBLIC",
+				"CREATE SCHEMA desk CREATE TABLE tickets () CREATE TABLE notes (id int)", "CREATE SEQUENCE s.ids", "CREATE FUNCTION s.f() RETURNS int RETURN 1", "REVOKE ALL ON FUNCTION s.f FROM PUBLIC",
 				`DO $$ BEGIN FOR i IN 0..120 LOOP EXECUTE format('CREATE TABLE s.m%s (id int)', i); END LOOP; END $$`)
 			app := &application{Fixture: f}
 			f.Must(app.pgbench("owner", "--initialize", "--quiet"))
@@ -158,9 +159,9 @@ func changeAccess(app *application, granted func()) {
 		}
 	}
 
-	const catalog = `SELECT (SELECT string_agg(relacl::text || coalesce(attacl::text, ''), '' ORDER BY relname, attnum) FROM pg_class JOIN pg_attribute ON attrelid = oid WHERE relname IN ('m0', 'm6', 'ids') AND attnum = 1),
+	const catalog = `SELECT (SELECT string_agg(relacl::text || coalesce(attacl::text, ''), '' ORDER BY relname, attnum) FROM pg_class JOIN pg_attribute ON attrelid = oid WHERE relname IN ('m0', 'm6', 'ids', 'notes') AND attnum = 1),
 		(SELECT nspacl FROM pg_namespace WHERE nspname = 's'), (SELECT datacl FROM pg_database WHERE datname = 'app'), (SELECT proacl FROM pg_proc WHERE proname = 'f'),
-		(SELECT defaclacl FROM pg_default_acl), (SELECT umoptions FROM pg_user_mapping), (SELECT label FROM pg_seclabel), pg_has_role('r', 'staff', 'MEMBER WITH ADMIN OPTION')`
+		(SELECT defaclacl FROM pg_default_acl WHERE defaclnamespace = 's'::regnamespace), (SELECT umoptions FROM pg_user_mapping), (SELECT label FROM pg_seclabel), pg_has_role('r', 'staff', 'MEMBER WITH ADMIN OPTION')`
 	right := f.Query("app", catalog)
 	each(func(i int, a access) harness.Object {
 		// A GRANT by hand could fail a migration too, unless it locks the tables.
