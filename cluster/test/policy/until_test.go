@@ -56,6 +56,21 @@ func TestAccessEndsWhenItsTimeComes(t *testing.T) {
 	f.WantOpen(session)
 }
 
+func TestTheClaimRemembersWhichSessionsAreStillToEnd(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{Limited: true})
+	f.SQL("CREATE ROLE ann LOGIN PASSWORD 'ann'", "GRANT pg_read_all_stats TO admin")
+	f.AsAdmin("postgres", "CREATE ROLE oncall")
+	u, earlier := f.Apply("GrantRole", "g", onCall+far), f.LogIn("ann", "SET ROLE oncall")
+	f.Failing(f.Edit(u, "until: '2001-01-01T00:00:00Z'"), "PermissionDenied", "pg_signal_backend")
+	f.Catalog("postgres", groupsOfAnn, "")
+
+	later := f.LogIn("ann")
+	f.SQL("GRANT pg_signal_backend TO admin")
+	awaitExpired(f, u)
+	f.AwaitEnded(earlier)
+	f.WantOpen(later)
+}
+
 func TestAnExpiredGrantLeavesWhatOthersDeclare(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
 	f.AddTables(f.PG.Superuser)

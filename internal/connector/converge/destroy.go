@@ -103,13 +103,8 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 		case round == mostRounds:
 			return cmp.Or(found.Explain(failure), fault.ServerBusy.Errorf("new objects keep getting the privileges; retrying"))
 		}
-		// With new rights, the admin may see and lock more than the plan was made from.
-		if joined, err := w.join(ctx, plan.Rights); err != nil {
+		if found, plan, err = w.joinFor(ctx, q, found, plan); err != nil {
 			return err
-		} else if joined && (w.Kind.Access || w.Kind.Login) {
-			if found, plan, err = w.planDelete(ctx, q); err != nil {
-				return err
-			}
 		}
 		w.needs = append(found.Needs(nil, nil), w.session.NeedsRightsOf(plan.Rights...)...)
 		if done, failure = plan, w.run(ctx, q.Object, plan).Err; failure != nil && !w.overtaken(failure) {
@@ -121,6 +116,20 @@ func (w *writer) remove(ctx context.Context, q object.Request) error {
 			q.Applied = object.JustWritten
 		}
 	}
+}
+
+// joinFor gets the rights for a removal. With them the admin may see and lock more, and so need further ones.
+func (w *writer) joinFor(ctx context.Context, q object.Request, found object.Reading, plan object.Plan) (object.Reading, object.Plan, error) {
+	for range mostRounds {
+		joined, err := w.join(ctx, plan.Rights)
+		if err != nil || !joined || w.Kind.HoldsData() {
+			return found, plan, err
+		}
+		if found, plan, err = w.planDelete(ctx, q); err != nil {
+			return found, plan, err
+		}
+	}
+	return found, plan, nil
 }
 
 func (w *writer) planDelete(ctx context.Context, q object.Request) (found object.Reading, plan object.Plan, err error) {
