@@ -67,6 +67,8 @@ func drop(plan object.Plan, want Want, got Got) object.Plan {
 	if blocked && r.ReassignOwnedTo != "" {
 		rest := handOver(r, got)
 		plan.Steps, plan.Rights = append(plan.Steps, rest.Steps...), append(plan.Rights, rest.Rights...)
+	} else if len(got.Facts.Clearing) > 0 {
+		plan.Steps, plan.Rights = append(plan.Steps, got.Facts.Clearing...), append(plan.Rights, r.Name)
 	}
 	got.Object.SkipReassignOwned = got.Object.SkipReassignOwned || want.KeepsData
 	step := object.TerraformDestroy(got.Object)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 	"github.com/xpg-project/provider-postgresql/internal/tenancy"
@@ -18,6 +19,8 @@ type Estate struct {
 	Blockers []string
 	// Owns is set if any of them is an object of its own.
 	Owns bool
+	// Clearing removes the default privileges that would block the drop, and are no Blockers.
+	Clearing []object.Step
 	// The rest is read only if the role has an heir.
 	Handover
 }
@@ -29,6 +32,8 @@ type site struct {
 	Owner string
 	// Owns and Holds say whether the role has objects there, and whether it has rights.
 	Owns, Holds, OwnsSchema bool
+	// OnlyDefaults is set if it has nothing there but default privileges for what it would create.
+	OnlyDefaults bool
 	// Ours is false for what a confined namespace may not touch.
 	Ours bool
 	// Open is set if the database takes connections, and Connects if the admin may make one.
@@ -39,6 +44,9 @@ type site struct {
 
 // dependents is the rows of pg_shdepend for the role $1.
 const dependents = `pg_shdepend dep WHERE refclassid = 'pg_authid'::regclass AND refobjid = (SELECT oid FROM pg_roles WHERE rolname = $1)`
+
+// owning picks the dependents that are objects of the role's own.
+const owning = `(deptype = 'o' AND classid <> 'pg_default_acl'::regclass)`
 
 // here narrows dependents down to the session's database or, if $2 is false, to the server's own objects.
 const here = ` AND dbid = CASE WHEN $2 THEN (SELECT oid FROM pg_database WHERE datname = current_database()) ELSE 0 END`
@@ -52,9 +60,9 @@ func sitesQuery(t tenancy.Tenant, server postgres.Info) string {
 			ELSE EXISTS (SELECT FROM pg_database d WHERE d.oid = CASE WHEN classid = 'pg_database'::regclass THEN objid ELSE dbid END AND ` + t.MayTouchDatabase() + `) END`
 	}
 	return `SELECT coalesce(datname::text, ''), coalesce(quote_ident(datname), ''),
-			coalesce((SELECT rolname::text FROM pg_roles r WHERE r.oid = datdba AND ` + server.MayJoin() + `), ''), owns, holds, schemas, ours,
+			coalesce((SELECT rolname::text FROM pg_roles r WHERE r.oid = datdba AND ` + server.MayJoin() + `), ''), owns, holds, schemas, defaults, ours,
 			coalesce(datallowconn, true), coalesce(has_database_privilege(db.oid, 'CONNECT'), true)
-		FROM (SELECT dbid, bool_or(deptype = 'o') AS owns, bool_or(deptype <> 'o') AS holds,
+		FROM (SELECT dbid, bool_or(` + owning + `) AS owns, bool_or(NOT ` + owning + `) AS holds, bool_and(deptype = 'o' AND NOT ` + owning + `) AS defaults,
 			bool_or(deptype = 'o' AND classid = 'pg_namespace'::regclass) AS schemas, bool_and(` + ours + `) AS ours FROM ` + dependents + ` GROUP BY dbid) sites
 		LEFT JOIN pg_database db ON db.oid = dbid WHERE dbid = 0 OR db.oid IS NOT NULL ORDER BY 1`
 }
@@ -64,15 +72,21 @@ const mostSites = 5
 
 func readEstate(ctx context.Context, s *postgres.Session, want Want) (e Estate, err error) {
 	sites, err := collect[site](ctx, s, sitesQuery(want.Tenant, s.Info), want.Object.Name)
-	for i, at := range sites {
-		if e.Owns = e.Owns || at.Owns; i < mostSites {
+	var blocking int
+	for _, at := range sites {
+		if step, err := at.clearing(ctx, s, want.Object.Name); len(step.SQL) > 0 && err == nil {
+			e.Clearing = append(e.Clearing, step)
+			continue
+		}
+		if blocking++; blocking <= mostSites {
 			e.Blockers = append(e.Blockers, at.describe(ctx, s, want.Object.Name)...)
 		}
+		e.Owns = e.Owns || at.Owns
 	}
-	if len(sites) > mostSites {
-		e.Blockers = append(e.Blockers, fmt.Sprintf("has objects or privileges in %d more databases", len(sites)-mostSites))
+	if blocking > mostSites {
+		e.Blockers = append(e.Blockers, fmt.Sprintf("has objects or privileges in %d more databases", blocking-mostSites))
 	}
-	if err == nil && len(sites) > 0 && want.Object.ReassignOwnedTo != "" {
+	if err == nil && blocking > 0 && want.Object.ReassignOwnedTo != "" {
 		e.Handover, err = readHandover(ctx, s, want, sites)
 	}
 	return e, err
@@ -83,8 +97,8 @@ func (at site) describe(ctx context.Context, s *postgres.Session, role string) (
 	var owned, held []string
 	if at.Name == "" || at.Ours && at.Open && at.Connects {
 		_ = s.In(ctx, at.Name, func(s *postgres.Session) error {
-			return s.QueryRow(ctx, `SELECT array_agg(what ORDER BY what) FILTER (WHERE deptype = 'o'), array_agg(what ORDER BY what) FILTER (WHERE deptype <> 'o')
-				FROM (SELECT DISTINCT deptype, pg_describe_object(classid, objid, 0) AS what FROM `+dependents+here+`) named WHERE what IS NOT NULL`,
+			return s.QueryRow(ctx, `SELECT array_agg(what ORDER BY what) FILTER (WHERE owned), array_agg(what ORDER BY what) FILTER (WHERE NOT owned)
+				FROM (SELECT DISTINCT `+owning+` AS owned, pg_describe_object(classid, objid, 0) AS what FROM `+dependents+here+`) named WHERE what IS NOT NULL`,
 				role, at.Name != "").Scan(&owned, &held)
 		})
 	}
