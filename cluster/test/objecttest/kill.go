@@ -1,7 +1,6 @@
 package objecttest
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/xpg-project/provider-postgresql/internal/object"
@@ -25,20 +24,18 @@ func (r *Resource) DeleteKilledAfter(steps int) bool {
 	return r.killAfter(steps, r.destroy)
 }
 
-func (r *Resource) killAfter(steps int, run func() error) (killed bool) {
+func (r *Resource) killAfter(steps int, run func(context.Context) error) (killed bool) {
 	r.f.Helper()
 	life, kill := context.WithCancel(r.f.Context())
 	defer kill()
-	r.life, r.before = life, func(object.Step) {
+	r.before = func(object.Step) {
 		if steps--; steps < 0 {
 			kill()
 		}
 	}
-	err := run()
-	if r.life, r.before = nil, nil; steps >= 0 {
+	err := run(life)
+	if r.before = nil; steps >= 0 {
 		r.f.Must(err)
 	}
 	return steps < 0
 }
-
-func (r *Resource) context() context.Context { return cmp.Or(r.life, r.f.Context()) }

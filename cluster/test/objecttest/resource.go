@@ -39,8 +39,6 @@ type Resource struct {
 	cutoff time.Time
 	// before, if set, is told of each step as it starts.
 	before func(object.Step)
-	// life, if set, ends where the provider is to be killed.
-	life context.Context
 }
 
 // Resource describes an object that is called name, unless the fields say otherwise.
@@ -111,7 +109,7 @@ func (r *Resource) T() *testing.T { return r.f.T }
 // Ready runs a pass that must succeed.
 func (r *Resource) Ready() *Resource {
 	r.f.Helper()
-	if err := r.pass(); err != nil {
+	if err := r.pass(r.f.Context()); err != nil {
 		r.f.Fatalf("%s %s: %s: %v", r.Kind.Name, kind.Encode(r.Spec), fault.ReasonOf(err), err)
 	}
 	return r
@@ -120,20 +118,20 @@ func (r *Resource) Ready() *Resource {
 // Failing runs a pass that must fail with a reason, and a message with all the words.
 func (r *Resource) Failing(reason fault.Reason, words ...string) *Resource {
 	r.f.Helper()
-	r.wantError(r.pass(), reason, words)
+	r.wantError(r.pass(r.f.Context()), reason, words)
 	return r
 }
 
 // Delete removes what the resource has made.
 func (r *Resource) Delete() {
 	r.f.Helper()
-	r.f.Must(r.destroy())
+	r.f.Must(r.destroy(r.f.Context()))
 }
 
 // DeleteFailing is Failing for a deletion.
 func (r *Resource) DeleteFailing(reason fault.Reason, words ...string) {
 	r.f.Helper()
-	r.wantError(r.destroy(), reason, words)
+	r.wantError(r.destroy(r.f.Context()), reason, words)
 }
 
 func (r *Resource) wantError(err error, reason fault.Reason, words []string) {
@@ -229,18 +227,18 @@ func (r *Resource) task() (converge.Task, error) {
 
 func (r *Resource) record(v kind.Values) kind.Values { return r.Kind.Pick(v, kind.Key|kind.Remembered) }
 
-func (r *Resource) pass() error {
+func (r *Resource) pass(ctx context.Context) error {
 	t, err := r.task()
 	if err != nil {
 		return err
 	}
-	v, err := r.f.engine.Look(r.f.Context(), t)
+	v, err := r.f.engine.Look(ctx, t)
 	switch {
 	case err != nil:
 	case v.Blocked != nil:
 		err = v.Blocked
 	case !v.Settled() || r.Kind.Access && len(t.Earlier) > 0:
-		v, err = r.write(t, v)
+		v, err = r.write(ctx, t, v)
 	}
 	if err == nil {
 		r.seen = t.Remember(v)
@@ -249,11 +247,11 @@ func (r *Resource) pass() error {
 	return err
 }
 
-func (r *Resource) write(t converge.Task, v converge.View) (converge.View, error) {
+func (r *Resource) write(ctx context.Context, t converge.Task, v converge.View) (converge.View, error) {
 	if v.Got == nil {
 		r.created = true
 		t.Created, t.Creating, t.Fresh = true, true, len(r.claimed) == 0 && !r.Kind.Access
-	} else if err := r.f.engine.CheckInPlace(r.f.Context(), t, v); err != nil {
+	} else if err := r.f.engine.CheckInPlace(ctx, t, v); err != nil {
 		return v, err
 	}
 	r.seen, t.Slow = t.Remember(v), v.Slow != ""
@@ -261,7 +259,7 @@ func (r *Resource) write(t converge.Task, v converge.View) (converge.View, error
 	if err := r.storeCutoff(&t); err != nil {
 		return v, err
 	}
-	v, err := r.f.engine.Apply(r.context(), t)
+	v, err := r.f.engine.Apply(ctx, t)
 	if err == nil {
 		r.cutoff = time.Time{}
 	}
@@ -271,7 +269,7 @@ func (r *Resource) write(t converge.Task, v converge.View) (converge.View, error
 	return v, err
 }
 
-func (r *Resource) destroy() error {
+func (r *Resource) destroy(ctx context.Context) error {
 	t, err := r.login()
 	if err != nil {
 		return err
@@ -291,7 +289,7 @@ func (r *Resource) destroy() error {
 	if err := r.storeCutoff(&t); err != nil {
 		return err
 	}
-	return r.f.engine.Destroy(r.context(), t)
+	return r.f.engine.Destroy(ctx, t)
 }
 
 func (r *Resource) storeCutoff(t *converge.Task) error {

@@ -18,9 +18,9 @@ const (
 	groupsOfAnn = "SELECT roleid::regrole FROM pg_auth_members WHERE member = 'ann'::regrole"
 )
 
-func awaitExpired(f *harness.Fixture, u harness.Object) harness.Object {
+func awaitExpired(f *harness.Fixture, u harness.Object) {
 	f.Helper()
-	return f.Ready(f.Await(u, "expired", func() bool { return harness.Field(u, "status.atProvider.expired") == "true" }))
+	f.Ready(f.Await(u, "expired", func() bool { return harness.Field(u, "status.atProvider.expired") == "true" }))
 }
 
 func TestAccessEndsWhenItsTimeComes(t *testing.T) {

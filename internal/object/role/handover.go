@@ -50,7 +50,7 @@ func handOver(r Role, got Got) object.Plan {
 	if server.IAM {
 		for i, step := range steps {
 			if steps[i].Borrow = rights; step.As != "" {
-				steps[i].SQL = append(step.SQL, "SET LOCAL ROLE "+ident(server.Admin)) // Only the admin can give back what it has borrowed.
+				steps[i].SQL = append(steps[i].SQL, "SET LOCAL ROLE "+ident(server.Admin)) // Only the admin can give back what it has borrowed.
 			}
 		}
 	}
