@@ -45,7 +45,7 @@ func TestActionsThatCannotRunSayWhy(t *testing.T) {
 		"stop":                          "pause, reconcile, resume, set-policy",
 		"pause --param a=b":             "takes none",
 		"set-policy --param polcy=skip": "takes policy",
-		"set-policy --param policy=x":   "must be manage",
+		"set-policy --param policy=x":   "must be keep-data, manage",
 		"set-policy --param policy=a --param policy=b": "twice",
 	} {
 		t.Run(line, func(t *testing.T) { preview(t, readyRole, strings.Fields(line)...).want(exit.Input, want) })

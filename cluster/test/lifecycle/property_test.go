@@ -33,7 +33,7 @@ const everything = `SELECT string_agg(line, E'\n' ORDER BY line) FROM (
 	SELECT r::text FROM pg_authid r UNION ALL SELECT m::text FROM pg_auth_members m UNION ALL SELECT s::text FROM pg_db_role_setting s UNION ALL
 	SELECT (datname, datdba, datallowconn, coalesce(datacl, acldefault('d', datdba)))::text FROM pg_database UNION ALL
 	SELECT (nspname, nspowner, coalesce(nspacl, acldefault('n', nspowner)))::text FROM pg_namespace UNION ALL
-	SELECT (relname, relowner, coalesce(relacl, acldefault('r', relowner)))::text FROM pg_class WHERE oid > 16383 UNION ALL
+	SELECT (relname, relowner, coalesce(relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner)))::text FROM pg_class WHERE oid > 16383 UNION ALL
 	SELECT (attname, attacl)::text FROM pg_attribute WHERE attrelid > 16383 AND attacl IS NOT NULL UNION ALL
 	SELECT proname FROM pg_proc WHERE oid > 16383 UNION ALL SELECT extname FROM pg_extension UNION ALL SELECT d::text FROM pg_default_acl d UNION ALL
 	SELECT polname FROM pg_policy UNION ALL SELECT pubname FROM pg_publication UNION ALL SELECT subname FROM pg_subscription UNION ALL SELECT slot_name FROM pg_replication_slots UNION ALL
