@@ -11,6 +11,7 @@ import (
 
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
 	"github.com/xpg-project/provider-postgresql/internal/connector/login"
+	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 )
@@ -36,6 +37,9 @@ func GiverKeys(mg Resource, k *kind.Kind) (keys []string) {
 	forProvider, initProvider, _ := blocks(mg) // An unreadable spec declares nothing.
 	for _, class := range object.Of(k).Classes() {
 		keys = append(keys, giverKey(class, cmp.Or(kind.Text(forProvider, "database"), kind.Text(initProvider, "database"))))
+		for _, record := range ClaimOf(mg, k).Objects {
+			keys = append(keys, giverKey(class, kind.Text(record, "database")))
+		}
 	}
 	return keys
 }
@@ -59,7 +63,7 @@ func (g givers) in(ctx context.Context, database string) (all []object.Giver, er
 		if other.GetUID() == g.of || meta.WasDeleted(other) {
 			continue
 		}
-		spec, valid := specOf(other.Managed.(Resource), other.kind)
+		spec, valid := other.declares()
 		if !valid || kind.Text(spec, "database") != database || !here(other) {
 			continue
 		}
@@ -72,6 +76,32 @@ func (g givers) in(ctx context.Context, database string) (all []object.Giver, er
 		}
 	}
 	return all, err
+}
+
+// declares is the resource's spec. While that is refused or waits for a reference, the last one that was claimed still holds.
+func (c claimant) declares() (_ kind.Values, valid bool) {
+	if spec, valid := specOf(c.Managed.(Resource), c.kind); valid || !c.claim.held() {
+		return spec, valid
+	}
+	spec, err := c.kind.Validate(c.claim.Objects[len(c.claim.Objects)-1])
+	return spec, err == nil
+}
+
+// undecided implements object.Given.Undecided. Only a peer can hold another resource up.
+func (g givers) undecided(ctx context.Context, database string) (holder string, _ error) {
+	candidates, err := g.candidates(ctx, database, "")
+	here := g.nearness(ctx)
+	for _, other := range candidates {
+		reason := other.GetCondition(xpv2.TypeSynced).Reason
+		waits := reason == "" || reason == xpv2.ConditionReason(fault.WaitingForReference)
+		if !waits || other.GetUID() == g.of || meta.WasDeleted(other) || !g.isPeer(other) || holder != "" && holder < other.claim.Holder {
+			continue
+		}
+		if _, valid := other.declares(); !valid && here(other) {
+			holder = other.claim.Holder
+		}
+	}
+	return holder, err
 }
 
 // nearness returns the test for whether another resource may keep access alive on this server. It asks each config once.

@@ -105,6 +105,7 @@ func (c *Connector) Preview(ctx context.Context, mg Resource, o Outlook) (p Prev
 	if p.Action != "" && meta.IsPaused(mg) {
 		p.Notes = append(p.Notes, "waits until the resource is no longer paused")
 	}
+	p.Notes = append(p.Notes, e.seen.Notes()...)
 	return p
 }
 

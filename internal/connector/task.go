@@ -69,7 +69,8 @@ func (e *external) connect(ctx context.Context, fn func(*postgres.Session) error
 // introduce lets a task ask about other resources.
 func (e *external) introduce(t *converge.Task, w requeue.Waiter) {
 	others := givers{rivals: e.rivals(w), kind: e.Kind, of: e.mg.GetUID()}
-	t.Claimed, t.Declared, t.Givers, t.Heirs = others.claimed, others.declared, others.in, e.heirs(others)
+	t.Claimed, t.Declared, t.Heirs = others.claimed, others.declared, e.heirs(others)
+	t.Givers, t.Undecided = others.in, others.undecided
 }
 
 // detachedTask is a copy of the task for an operation, which may outlive the pass.

@@ -107,6 +107,8 @@ type Given struct {
 	Declared func(context.Context, Cover) (bool, error)
 	// Givers, if set, returns the other resources that may declare the same privileges in a database. See GiftsOfOthers.
 	Givers func(ctx context.Context, database string) ([]Giver, error)
+	// Undecided, if set, names one that might, and waits for a reference. It returns "" if there is none.
+	Undecided func(ctx context.Context, database string) (string, error)
 	// Coming is set only in a preview. It reports whether another resource is about to make an object that the server lacks.
 	Coming func(kindName, name string) bool
 }
@@ -143,6 +145,8 @@ type Got[T Object, F any] struct {
 	Changes Changes
 	// Usual are kind.Kept fields whose value a new object would get anyway, so that it need not be recorded.
 	Usual []string
+	// Notes are sentences that a preview should show, whether or not anything is to change.
+	Notes []string
 	// Due is when to read again, if the mere passing of time will make a difference. The spec's kind.Deadline fields need none.
 	Due time.Time
 

@@ -52,8 +52,9 @@ type Request struct {
 type Reading interface {
 	// State is the object with its ID, or nil if it is absent.
 	State() kind.Values
-	// Usual and Due are as in Got.
+	// Usual, Notes and Due are as in Got.
 	Usual() []string
+	Notes() []string
 	Due() time.Time
 	// Changes lists how the object differs from want, apart from the kept fields.
 	Changes(want kind.Values, kept []string) Changes
@@ -218,6 +219,7 @@ func (r *reading[T, F]) State() kind.Values {
 }
 
 func (r *reading[T, F]) Usual() []string { return r.got.Usual }
+func (r *reading[T, F]) Notes() []string { return r.got.Notes }
 func (r *reading[T, F]) Due() time.Time  { return r.got.Due }
 
 func (r *reading[T, F]) Changes(want kind.Values, kept []string) Changes {

@@ -186,3 +186,15 @@ func TestAPlanKeepsNamesAsText(t *testing.T) {
 		t.Errorf("the name has got out of its place:\n%q", out)
 	}
 }
+
+func TestPlanShowsWhatADatabaseAccessFinds(t *testing.T) {
+	f := harness.WithTables(harness.Parallel(t, harness.Setting{}))
+	f.SQLIn("app", "GRANT USAGE ON SCHEMA s TO r", "GRANT SELECT ON s.a TO r")
+	dir := folderOf(f, f.Resource("DatabaseAccess", "app", "database: app, expect: [{table: s.a}, {table: s.typo}]"))
+	out, _, code := f.XPG("", "plan", "-f", dir, "--dsn", dsnOf(f))
+	for _, want := range []string{"a breach before this plan: r can SELECT s.a", "expect is not checked on s.typo", "undeclared: r has SELECT on s.a"} {
+		if code != 0 || !strings.Contains(out, want) {
+			t.Errorf("exit code %d, want 0 and %q in\n%s", code, want, out)
+		}
+	}
+}

@@ -43,10 +43,14 @@ func TestAccessIsReplacedFreely(t *testing.T) {
 			continue
 		}
 		name := map[string]string{"GrantRole": "grantRole", "UserMapping": "userName", "SecurityLabel": "objectName"}[s.Kind]
-		u := st.Ready(st.Edit(st.Apply(s.Kind, s.Name, s.Spec), cmp.Or(name, "role")+": next"))
+		edit := cmp.Or(name, "role") + ": next"
+		if s.Kind == "DatabaseAccess" {
+			edit = "access: [{" + edit + ", profile: write}]"
+		}
+		u := st.Ready(st.Edit(st.Apply(s.Kind, s.Name, s.Spec), edit))
 		probe := strings.Replace(s.Probe, "FROM pg_user_mapping,", "FROM (SELECT * FROM pg_user_mapping WHERE umuser = 'reader'::regrole) m,", 1)
 		st.Catalog("app", probe, "")
-		st.Catalog("app", strings.ReplaceAll(probe, "reader", "next"), s.Created)
+		st.Catalog("app", strings.NewReplacer("reader", "next", "helper", "next").Replace(probe), s.Created)
 		st.Settled(u)
 	}
 }

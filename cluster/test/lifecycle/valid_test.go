@@ -70,7 +70,7 @@ var forbidden = map[string]*regexp.Regexp{
 	"Function.arg.name":               regexp.MustCompile(`[^\pL\pN_$]`),
 	"Publication.tables":              regexp.MustCompile(`\.`),
 	"Publication.table_filters.table": regexp.MustCompile(`\.`),
-	"DatabaseAccess.expect.table":     regexp.MustCompile(`^[^."]*\."*$`),
+	"DatabaseAccess.expect.table":     regexp.MustCompile(`^[^."]*\."?$`),
 	"Subscription.slot_name":          notInSlot,
 	"ReplicationSlot.name":            notInSlot,
 	"PhysicalReplicationSlot.name":    notInSlot,

@@ -31,6 +31,15 @@ func TestADatabaseAccessAndGrantsBothStand(t *testing.T) {
 	f.Catalog("app", rsDefault, "SELECT,UPDATE")
 	f.WantField(f.Get(access), "status.atProvider.undeclared", "")
 
+	// A table keeps what the DefaultPrivileges gave it, and an entry that waits for its role costs the others nothing.
+	f.SQLIn("app", "SET ROLE owner", "CREATE TABLE s.c ()")
+	f.Ready(f.Reconcile(access))
+	f.Failing(f.Edit(access, "access: [{role: r, profile: read}, {roleRef: {name: newcomer}, profile: read}]"), "WaitingForReference")
+	f.Ready(f.Reconcile(grants[0]))
+	f.Catalog("app", rsGrants, "a|INSERT,SELECT;b|SELECT;c|SELECT,UPDATE")
+	f.SQLIn("app", "DROP TABLE s.c")
+	f.Ready(f.Edit(access, "access: [{role: r, profile: read}]"))
+
 	// Each takes back only what the other does not declare.
 	f.DeleteAll(grants[0], grants[2])
 	f.Catalog("app", rsGrants, "a|SELECT;b|SELECT")
@@ -155,4 +164,15 @@ func TestTheExampleService(t *testing.T) {
 	f.Catalog("shop", creators, "2")
 	f.DeleteAll(all...)
 	f.Catalog("postgres", "SELECT count(*) FROM pg_roles WHERE rolname ~ 'shop|analysts|member'", "0")
+}
+
+func TestRevokeWaitsForAGrantsReference(t *testing.T) {
+	f := harness.WithTables(harness.Parallel(t, harness.Setting{}))
+	f.SQLIn("app", "GRANT SELECT ON s.a, s.b TO r")
+	f.Failing(f.Create("Grant", "g", "roleRef: {name: r}, database: app, schema: s, objectType: table, objects: [a], privileges: [SELECT]"), "WaitingForReference")
+	u := f.Failing(f.Create("DatabaseAccess", "app", inApp+"undeclared: Revoke"), "WaitingForReference", "Grant/"+f.NS+"/g")
+	f.Catalog("app", rsGrants, "a|SELECT;b|SELECT")
+	f.Apply("Role", "r", "", harness.Adopt, harness.WithPolicy("detach-on-delete"))
+	f.Ready(u)
+	f.Catalog("app", rsGrants, "a|SELECT")
 }

@@ -56,6 +56,7 @@ type Task struct {
 	Applied                object.Applied
 	Claimed, Declared      func(context.Context, object.Cover) (bool, error)
 	Givers                 func(context.Context, string) ([]object.Giver, error)
+	Undecided              func(context.Context, string) (string, error)
 
 	// Created is set if the object is the resource's own making. Fields that the
 	// spec leaves out then take their defaults. Otherwise they stay as they are.
@@ -93,7 +94,7 @@ func (t Task) given() object.Given {
 	return object.Given{
 		Clock: t.Clock, Tenant: t.Tenant, Adopts: t.Updates && !t.Created, Creating: t.Creating && t.Created, Observes: t.Observes,
 		Secret: t.Secret, Applied: t.Applied, WasBlocked: t.WasBlocked, Claimed: t.Claimed, Declared: t.Declared, Coming: t.Coming,
-		KeepsData: t.KeepsData, JustDeleted: t.JustDeleted, Givers: t.Givers,
+		KeepsData: t.KeepsData, JustDeleted: t.JustDeleted, Givers: t.Givers, Undecided: t.Undecided,
 	}
 }
 

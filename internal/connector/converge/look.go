@@ -56,6 +56,14 @@ func (v View) outrun() View {
 	return v
 }
 
+// Notes are as in object.Got.
+func (v View) Notes() []string {
+	if v.found == nil {
+		return nil
+	}
+	return v.found.Notes()
+}
+
 // Plan is what a write would do.
 func (v View) Plan() (object.Plan, error) {
 	if v.found == nil || v.refusal != nil {

@@ -9,26 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
-	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
-	"github.com/xpg-project/provider-postgresql/internal/postgres/acl"
 )
-
-// A target is one access list: that of an object, or the default for one creator's objects.
-type target struct {
-	object.Securable
-	// sql is the object's name in a statement.
-	sql, owner string
-	// entries may be shared with other targets.
-	entries           []entry
-	lockable, definer bool
-}
-
-// An entry is what one grantor has given one role, on the object or on a column of it.
-type entry struct {
-	Grantee, Grantor, Column string
-	Held, Grantable          acl.Set
-}
 
 // entriesOf is the SQL for the entries of an access list, as JSON.
 func entriesOf(list, column string) string {
@@ -56,14 +38,19 @@ func within(patterns string) string {
 			FROM pg_proc p JOIN schemas ON schemas.oid = pronamespace WHERE (p.tableoid, p.oid) NOT IN (TABLE brought)) `
 }
 
+const typesOwner = `SELECT min(pg_get_userbyid(nspowner)::text) FROM pg_proc p, unnest(proargtypes) argument JOIN pg_type t ON t.oid = argument JOIN pg_namespace n ON n.oid = typnamespace
+	WHERE p.oid = objects.oid AND NOT has_schema_privilege(n.oid, 'USAGE') AND NOT has_schema_privilege(proowner, n.oid, 'USAGE')`
+
 // objectsQuery unpacks each distinct access list once, as a schema's thousands of tables share a few.
 var objectsQuery = within("$1::text[]") + `
 	SELECT type, schema::text, pg_get_userbyid(owner)::text, ` + entriesOf("acl", "''") + `,
-	       plain AND has_table_privilege(oids[1], 'UPDATE, DELETE, TRUNCATE') IS TRUE, definer, oids, names, sql
-	FROM (SELECT type, schema, owner, acl, plain, definer, array_agg(oid) AS oids, array_agg(name::text) AS names,
+	       plain AND has_table_privilege(oids[1], 'UPDATE, DELETE, TRUNCATE') IS TRUE, definer,
+	       type = 'schema' AND oids[1] IN (SELECT extnamespace FROM pg_extension), coalesce(types_owner, ''), oids, names, sql
+	FROM (SELECT type, schema, owner, acl, plain, definer, CASE WHEN type IN ('function', 'procedure') THEN (` + typesOwner + `) END AS types_owner,
+	             array_agg(oid) AS oids, array_agg(name::text) AS names,
 	             array_agg(CASE WHEN type IN ('database', 'schema') THEN quote_ident(name)
 	                            WHEN type IN ('table', 'sequence') THEN format('%I.%I', schema, name) ELSE oid::regprocedure::text END) AS sql
-	      FROM objects GROUP BY 1, 2, 3, 4, 5, 6) alike`
+	      FROM objects GROUP BY 1, 2, 3, 4, 5, 6, 7) alike`
 
 var columnsQuery = `SELECT attrelid, ` + entriesOf("attacl", "attname") + ` FROM pg_attribute WHERE attacl IS NOT NULL AND NOT attisdropped ORDER BY attrelid, attnum`
 
@@ -80,7 +67,7 @@ func readObjects(ctx context.Context, s *postgres.Session, a DatabaseAccess) (al
 	var alike target
 	var oids []uint32
 	var names, sql []string
-	_, err = pgx.ForEachRow(rows, []any{&alike.Type, &alike.Schema, &alike.owner, &alike.entries, &alike.lockable, &alike.definer, &oids, &names, &sql}, func() error {
+	_, err = pgx.ForEachRow(rows, []any{&alike.Type, &alike.Schema, &alike.owner, &alike.entries, &alike.lockable, &alike.definer, &alike.extensions, &alike.typesOwner, &oids, &names, &sql}, func() error {
 		for i, oid := range oids {
 			t := alike
 			if t.OID, t.Name, t.sql = oid, names[i], sql[i]; t.Type == syntax.OnTable && columns[oid] != nil {
@@ -122,55 +109,4 @@ func readBrought(ctx context.Context, s *postgres.Session) (map[uint32]bool, err
 		}
 		return all, err
 	})
-}
-
-// keyword is the target's type in a statement.
-func (t *target) keyword() string {
-	if t.Type == syntax.OnFunction || t.Type == syntax.OnProcedure {
-		return "ROUTINE"
-	}
-	return strings.ToUpper(t.Type)
-}
-
-// gate reports whether a role needs a privilege on the target to reach others.
-func (t *target) gate() bool {
-	return t.Creator == "" && (t.Type == syntax.OnDatabase || t.Type == syntax.OnSchema)
-}
-
-// key tells the target from all others in its database.
-func (t *target) key() string {
-	if t.Creator == "" {
-		return t.keyword() + " " + t.sql
-	}
-	later := strings.ToLower(t.keyword()) + "s that " + t.Creator + " creates later"
-	if t.Schema != "" {
-		later += " in " + t.Schema
-	}
-	return later
-}
-
-// String names the target in a sentence.
-func (t *target) String() string { return object.Change{On: t.key()}.Target() }
-
-// plainly reports whether an entry is of the sort that a DatabaseAccess gives: the owner's, on the whole object.
-func (t *target) plainly(e entry) bool { return e.Grantor == t.owner && e.Column == "" }
-
-// held is what the owner has given a role on the whole object.
-func (t *target) held(role string) acl.Set {
-	for _, e := range t.entries {
-		if e.Grantee == role && t.plainly(e) {
-			return e.Held
-		}
-	}
-	return 0
-}
-
-// heldBy is what anyone has given any of the roles on the whole object.
-func (t *target) heldBy(roles ...string) (all acl.Set) {
-	for _, e := range t.entries {
-		if e.Column == "" && slices.Contains(roles, e.Grantee) {
-			all |= e.Held
-		}
-	}
-	return all
 }

@@ -4,21 +4,20 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/effective"
 )
 
-var qualified = regexp.MustCompile(`(?s)^("[^"]*"|[^."]*)\.(.*)$`)
+var qualified = regexp.MustCompile(`(?s)^((?:"[^"]*")+|[^."]*)\.(.*)$`)
 
 // place splits the table's name at its first dot outside quotes.
 func (x Expectation) place() (schema, table string) {
 	if m := qualified.FindStringSubmatch(x.Table); m != nil {
-		return strings.Trim(m[1], `"`), strings.Trim(m[2], `"`)
+		return unquote.Replace(m[1]), unquote.Replace(m[2])
 	}
-	return syntax.Public, strings.Trim(x.Table, `"`)
+	return syntax.Public, unquote.Replace(x.Table)
 }
 
 // check returns a sentence for each breach, and for each expectation that has no table to be checked on.

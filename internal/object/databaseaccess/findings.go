@@ -24,7 +24,8 @@ const (
 
 // findings are what a judge has to say beside its edits.
 type findings struct {
-	undeclared, passedOver sentences
+	// exposed are exceptions that cannot fail closed.
+	undeclared, passedOver, exposed sentences
 	// entangled is set if access that has ended stays, as its role has passed it on.
 	entangled bool
 }
@@ -73,6 +74,15 @@ func (f *findings) stays(t *target, k take, obstacle string) {
 		f.report(t, k, obstacle)
 	} else {
 		f.passOver(spoken(k.Grantee)+" keeps "+k.what(), t, obstacle)
+	}
+}
+
+// beyond notes a default for all schemas, which a boundary of some may not take.
+func (f *findings) beyond(t *target, k take) {
+	if k.ends {
+		f.exposed.add(sentence{k.Grantee + " gets " + k.what(), "that default for all schemas overrides its except; revoke it"}, t)
+	} else {
+		f.passOver(spoken(k.Grantee)+" keeps "+k.what(), t, "that default applies beyond the boundary")
 	}
 }
 

@@ -149,3 +149,23 @@ func TestTheProbeSeesEachChangeWithinTheBoundary(t *testing.T) {
 	}
 	after("CREATE ROLE bystander IN ROLE dave; CREATE TABLE outside.u (); GRANT SELECT ON outside.t TO dave; TRUNCATE app.orders; ANALYZE app.orders; CREATE TEMP TABLE x ()", false)
 }
+
+func TestAnArgumentsTypeHoldsUpNothingElse(t *testing.T) {
+	f := open(t, objecttest.Setting{Limited: true})
+	f.SQLIn("shop", "CREATE SCHEMA near AUTHORIZATION dave", "CREATE SCHEMA far", "CREATE DOMAIN near.d int", "CREATE DOMAIN far.d int", "CREATE SCHEMA calls AUTHORIZATION owner",
+		"CREATE FUNCTION calls.g(near.d) RETURNS int RETURN 1", "CREATE FUNCTION calls.h(far.d) RETURNS int RETURN 1",
+		"ALTER FUNCTION calls.g OWNER TO owner", "ALTER FUNCTION calls.h OWNER TO owner", "REVOKE ALL ON FUNCTION calls.h FROM PUBLIC")
+	r := f.access(`schemas: [calls], access: [{role: writer, profile: write}]`).Ready()
+	f.holds("writer", "calls=U g=X shop=c")
+	f.says(r, "passed_over", "writer does not get EXECUTE on routine calls.h(far.d) (the admin may not use the schema of an argument's type, which postgres owns)")
+}
+
+func TestAnExceptionStaysClosedWhileItsTableIsAway(t *testing.T) {
+	f := open(t, objecttest.Setting{})
+	f.as("owner", "DROP TABLE app.cards", `CREATE TABLE app."a""b" ()`)
+	r := f.access(boundary + `access: [{role: reader, profile: read, except: [app.cards, '"app"."a""b"']}]`).Ready()
+	f.as("owner", "CREATE TABLE app.cards (id int) PARTITION BY LIST (id)", "CREATE TABLE tenant_1.cards_1 PARTITION OF app.cards DEFAULT")
+	f.holds("reader", "Odd.name=r app=U daily=r orders=r orders_id_seq=r shop=c tenant_1=U totals=r")
+	f.as("owner", "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader")
+	f.says(r.Ready(), "breaches", "reader gets SELECT on tables that owner creates later (that default for all schemas overrides its except; revoke it)")
+}

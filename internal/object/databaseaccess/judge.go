@@ -122,6 +122,8 @@ func (j *judge) obstacle(t *target, grantor string) string {
 	switch _, ok := j.rights(t, grantor); {
 	case ok:
 		return ""
+	case t.typesOwner != "" && !j.role(t.typesOwner).Reachable:
+		return "the admin may not use the schema of an argument's type, which " + t.typesOwner + " owns"
 	case grantor == t.owner:
 		return "the admin cannot act as the owner " + grantor
 	default:
@@ -148,7 +150,9 @@ func (j *judge) surplus(t *target) (takes []take) {
 		ended := j.ended(t, e, s) & held
 		if ended != 0 {
 			claimed, _ := j.claimed.To(e.Grantee, on)
-			ended &^= claimed
+			if ended &^= claimed; !s.excepted {
+				ended &^= implied(j.claimed, t, e)
+			}
 		}
 		if ended != 0 {
 			takes = append(takes, newTake(e, ending, ended, 0))
@@ -183,9 +187,15 @@ func (j *judge) ended(t *target, e entry, s stance) acl.Set {
 	if !s.excepted && !t.plainly(e) {
 		return 0
 	}
+	// What was spared for the sake of extensions goes with the role's last entry.
+	leaves := t.extensions && t.heldBy(syntax.Public)&usage == 0 && j.own.on(e.Grantee, j.database.Securable).ended != 0
 	for _, successor := range j.successors {
 		next := successor.on(e.Grantee, t.Securable)
 		s.ended &^= next.given | next.ended
+		leaves = leaves && len(successor[e.Grantee]) == 0
+	}
+	if leaves {
+		return s.ended | usage
 	}
 	return s.ended
 }
@@ -213,7 +223,7 @@ func (j *judge) undeclared(t *target, e entry, on object.Securable, held, option
 			declared |= spec.on(e.Grantee, on).given
 		}
 	}
-	held &^= declared
+	held &^= declared | implied(j.others, t, e)
 	k := newTake(e, why, held, options&^grantable&^held)
 	if k.privileges|k.options == 0 {
 		return k, false
@@ -223,6 +233,19 @@ func (j *judge) undeclared(t *target, e entry, on object.Securable, held, option
 		j.findings.report(t, k, "")
 	}
 	return k, j.sweeps
+}
+
+// implied is what the entry may have from default privileges that another resource declares.
+func implied(gifts object.Gifts, t *target, e entry) acl.Set {
+	if t.Creator != "" || !t.plainly(e) || t.Type == syntax.OnDatabase {
+		return 0
+	}
+	everywhere, _ := gifts.To(e.Grantee, t.asDefault(""))
+	if t.gate() {
+		return everywhere
+	}
+	here, _ := gifts.To(e.Grantee, t.asDefault(t.Schema))
+	return everywhere | here
 }
 
 // builtIn is what PostgreSQL gives PUBLIC without being told.

@@ -28,9 +28,17 @@ func (j *judge) spared(t *target, name string) acl.Set {
 		return connect | temporary
 	case t != j.database && (name == j.database.owner || slices.Contains(j.role(name).Owns, t.Schema)):
 		return usage | create
+	case j.needsExtensions(t, j.role(name)):
+		return usage
 	default:
 		return 0
 	}
+}
+
+// needsExtensions reports whether the target is a schema with an extension, and the role is declared or an owner.
+// Without USAGE it would not find the extension's operators, and a comparison of citext would silently give other rows.
+func (j *judge) needsExtensions(t *target, r *role) bool {
+	return t.extensions && (len(r.Owns) > 0 || j.own.on(r.Name, j.database.Securable).given != 0)
 }
 
 // landlord reports whether a role owns the database or the schema that the target lies in.
@@ -54,6 +62,8 @@ func (j *judge) vital(t *target, r *role) acl.Set {
 	switch {
 	case r.Superuser || r.Name == postgres.DatabaseOwner || r.Name == t.owner:
 		return 0
+	case t.keyword() == "ROUTINE" && j.landlord(t, r.Name):
+		return execute // Its tables' defaults and checks may call it.
 	case !t.gate():
 		return r.viewing(t)
 	case r.Name == j.server.Admin && !needsOwn:
@@ -62,7 +72,7 @@ func (j *judge) vital(t *target, r *role) acl.Set {
 		return connect
 	case t != j.database && r.Name == j.database.owner:
 		return usage | create
-	case t != j.database && (needsOwn || slices.Contains(r.Owns, t.Schema)):
+	case t != j.database && (needsOwn || slices.Contains(r.Owns, t.Schema) || j.needsExtensions(t, r)):
 		return usage
 	default:
 		return 0
@@ -71,8 +81,13 @@ func (j *judge) vital(t *target, r *role) acl.Set {
 
 // spare gives each role what is vital to it, where it has that only from PUBLIC or a group that is about to lose it.
 func (j *judge) spare(t *target, takes []take, first int) {
-	if len(takes) == 0 || j.obstacle(t, t.owner) != "" {
+	if len(takes) == 0 || t.Creator != "" || j.obstacleToGiving(t) != "" {
 		return
+	}
+	// An exception or an end holds for a group's members too, whatever views they have made.
+	var lost []take
+	if !t.gate() {
+		lost = slices.DeleteFunc(slices.Clone(takes), func(k take) bool { return !k.ends })
 	}
 	for _, r := range j.keepers(t) {
 		vital := j.vital(t, r)
@@ -82,7 +97,7 @@ func (j *judge) spare(t *target, takes []take, first int) {
 		var before, after acl.Set
 		for _, e := range t.entries {
 			if e.Column == "" && (e.Grantee == syntax.Public || slices.Contains(r.Inherits, e.Grantee)) {
-				before, after = before|e.Held, after|left(e, takes).Held
+				before, after = before|left(e, lost).Held, after|left(e, takes).Held
 			}
 		}
 		for _, role := range j.listed {
@@ -90,8 +105,8 @@ func (j *judge) spare(t *target, takes []take, first int) {
 				after |= j.own.on(role, t.Securable).given
 			}
 		}
-		if lost := vital & before &^ after; lost != 0 {
-			j.add(t, first, r.Name, change{why: sparing, grantor: t.owner, from: t.held(r.Name), privileges: lost}, nil)
+		if needed := vital & before &^ after; needed != 0 {
+			j.add(t, first, r.Name, change{why: sparing, grantor: t.owner, from: t.held(r.Name), privileges: needed}, nil)
 		}
 	}
 }
@@ -102,7 +117,7 @@ func (j *judge) keepers(t *target) []*role {
 		j.everyone = slices.SortedFunc(maps.Values(j.roles), func(a, b *role) int { return strings.Compare(a.Name, b.Name) })
 		j.viewers = slices.DeleteFunc(slices.Clone(j.everyone), func(r *role) bool { return len(r.Views) == 0 })
 	}
-	if t.gate() {
+	if t.Type != syntax.OnTable {
 		return j.everyone
 	}
 	return j.viewers

@@ -58,19 +58,24 @@ type lot struct {
 	waits          bool
 	depth          int
 	grantor, actor string
+	// lent is the schema that the grantor needs USAGE on, and gets it just for the transaction.
+	lent string
 }
 
 func (l lot) compare(other lot) int {
 	flag := func(set bool) int { return map[bool]int{true: 1}[set] }
 	return cmp.Or(cmp.Compare(l.stage, other.stage), flag(l.takes)-flag(other.takes), cmp.Compare(l.held, other.held),
-		flag(l.waits)-flag(other.waits), other.depth-l.depth, cmp.Compare(l.grantor, other.grantor), cmp.Compare(l.actor, other.actor))
+		flag(l.waits)-flag(other.waits), other.depth-l.depth, cmp.Compare(l.grantor, other.grantor), cmp.Compare(l.actor, other.actor), cmp.Compare(l.lent, other.lent))
 }
 
-// lotOf takes the gates on which something is also given.
-func (f Facts) lotOf(e edit, opening map[*target]bool) lot {
+// lotOf takes the gates that must not be shut early.
+func (f Facts) lotOf(e edit, needed map[*target]bool) lot {
 	l := lot{stage: onObjects, takes: e.why.takes(), waits: e.why > ending, depth: e.depth, grantor: e.grantor, actor: f.actor(e.target, e.grantor)}
+	if e.grantor != e.owner && !f.enters(f.role(e.grantor), e.target) {
+		l.lent = e.Schema
+	}
 	switch {
-	case e.why == sparing:
+	case e.why == sparing && e.gate():
 		l.stage = keepingOwners
 	case e.Creator != "":
 		l.stage = onDefaults
@@ -78,7 +83,7 @@ func (f Facts) lotOf(e edit, opening map[*target]bool) lot {
 		if e.lockable && f.held[e.OID] != privileges.Nobody {
 			l.held = e.OID
 		}
-	case e.why == ending && !opening[e.target]:
+	case e.why == ending && !needed[e.target]:
 		l.stage, l.waits = shuttingDoors, true
 	case e.Type == syntax.OnSchema:
 		l.stage, l.waits = onSchemas, l.waits || !l.takes
@@ -89,14 +94,16 @@ func (f Facts) lotOf(e edit, opening map[*target]bool) lot {
 }
 
 func planEdits(want Want, f Facts, action object.Action) object.Plan {
-	opening, rights, lots := map[*target]bool{}, map[string]bool{}, map[lot][]edit{}
+	gates, rights, lots := map[*target]bool{}, map[string]bool{}, map[lot][]edit{}
 	for _, e := range f.edits {
 		if e.gate() && e.why == declaring {
-			opening[e.target] = true
+			gates[e.target] = true
+		} else if !e.gate() && f.actor(e.target, e.grantor) != "" {
+			gates[f.schemas[e.Schema]] = true
 		}
 	}
 	for _, e := range f.edits {
-		l := f.lotOf(e, opening)
+		l := f.lotOf(e, gates)
 		lots[l] = append(lots[l], e)
 		needed, _ := f.rights(e.target, e.grantor)
 		for _, role := range needed {

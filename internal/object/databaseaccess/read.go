@@ -2,7 +2,6 @@ package databaseaccess
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -20,7 +19,7 @@ type Facts struct {
 	scene
 	edits    []edit
 	findings findings
-	// lacks is set if a role or a schema that the spec names does not exist.
+	// lacks is set if a role or a schema that the spec names does not exist, or another resource must be waited for.
 	lacks error
 	// held says who is working on a table now, by its OID.
 	held map[uint32]privileges.Holder
@@ -46,6 +45,9 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 		j.closes, j.sweeps = facts.lacks == nil, facts.lacks == nil && a.Undeclared == syntax.Revoke
 	}
 	j.run()
+	if err := j.awaitOthers(ctx, want, facts); err != nil {
+		return err
+	}
 	facts.edits, facts.findings = j.edits, j.findings
 	if len(j.edits) > 0 {
 		if facts.held, err = privileges.Holders(ctx, s); err != nil {
@@ -59,6 +61,22 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	compare(got)
 	return report(ctx, s, want, got, families)
 }
+
+// awaitOthers judges anew if another resource waits for a reference, as that one may declare what would be taken.
+func (j *judge) awaitOthers(ctx context.Context, want Want, facts *Facts) error {
+	if want.Undecided == nil || !slices.ContainsFunc(j.edits, func(e edit) bool { return e.why > ending }) {
+		return nil
+	}
+	other, err := want.Undecided(ctx, want.Object.Database)
+	if other != "" {
+		facts.lacks = fault.WaitingForReference.Errorf("%s waits for a reference, and may declare more. %s", other, untilThen)
+		j.closes, j.sweeps, j.edits, j.findings = false, false, nil, findings{}
+		j.run()
+	}
+	return err
+}
+
+const untilThen = "Until then the rest is given, and nothing is taken from PUBLIC or as undeclared"
 
 func newJudge(want Want, sc scene, families families) *judge {
 	a := want.Object
@@ -85,29 +103,34 @@ func newJudge(want Want, sc scene, families families) *judge {
 	return j
 }
 
-// lacking names a role or a schema that an entry needs. A pattern need not match.
+// lacking names a role or a schema that an entry needs.
 func lacking(want Want, sc scene) error {
-	a := want.Object
-	schemas := a.Schemas
-	for _, e := range a.Access {
-		if kind.Passed(e.Until, want.Now) {
-			continue
-		}
-		if schemas = slices.Concat(schemas, e.Schemas); sc.roles[e.Role] == nil && !want.Expects("Role", e.Role) {
+	for _, e := range want.Object.Access {
+		if sc.roles[e.Role] == nil && !kind.Passed(e.Until, want.Now) && !want.Expects("Role", e.Role) {
 			return missing("access", "Role", e.Role)
 		}
 	}
-	for _, name := range schemas {
-		if !names.IsPattern(name) && sc.schemas[name] == nil && !want.Expects("Schema", name) {
+	for _, name := range want.Object.namedSchemas(want.Now) {
+		if sc.schemas[name] == nil && !want.Expects("Schema", name) {
 			return missing("schemas", "Schema", name)
 		}
 	}
 	return nil
 }
 
+// namedSchemas are those that must exist. A pattern need not match.
+func (a DatabaseAccess) namedSchemas(now time.Time) []string {
+	all := a.Schemas
+	for _, e := range a.Access {
+		if !kind.Passed(e.Until, now) {
+			all = slices.Concat(all, e.Schemas)
+		}
+	}
+	return slices.DeleteFunc(names.Set(all), names.IsPattern)
+}
+
 func missing(field, kindName, name string) error {
-	return fault.DependencyNotFound.Errorf("spec.forProvider.%s: the server has no %s %q; create it or correct the name. "+
-		"Until then the rest is given, and nothing is taken from PUBLIC or as undeclared", field, kindName, name)
+	return fault.DependencyNotFound.Errorf("spec.forProvider.%s: the server has no %s %q; create it or correct the name. %s", field, kindName, name, untilThen)
 }
 
 var fields = map[motive]string{declaring: "access", ending: "access", closing: "public", sweeping: "undeclared"}
@@ -123,43 +146,4 @@ func compare(got *Got) {
 			got.Differs(field)
 		}
 	}
-}
-
-func report(ctx context.Context, s *postgres.Session, want Want, got *Got, families families) error {
-	a, found := want.Object, got.Facts.findings
-	if a.checkVersion(s.Info) != nil {
-		return nil // Plan says so.
-	}
-	breaches, unchecked, err := a.check(ctx, s)
-	got.Object.Report = Report{
-		UndeclaredCount: found.undeclared.count(), Breaches: first(breaches), ExpiredRoles: a.expired(want.Now),
-		PassedOver: first(slices.Concat(a.idle(got.Facts.scene, families), unchecked, found.passedOver.lines())),
-	}
-	got.Reports("undeclared", kind.Encode(found.undeclared.text()))
-	return err
-}
-
-func (a DatabaseAccess) expired(now time.Time) (roles []string) {
-	for _, e := range a.Access {
-		if kind.Passed(e.Until, now) {
-			roles = append(roles, e.Role)
-		}
-	}
-	return names.Set(roles)
-}
-
-// idle describes the parts of entries that have no effect. A misspelt exception leaves its table open.
-func (a DatabaseAccess) idle(sc scene, families families) (notes []string) {
-	for _, e := range a.Access {
-		if untouchable(sc.server, e.Role) {
-			notes = append(notes, e.Role+" is the admin or the service's own, so its entry has no effect; use a Grant")
-		}
-		for _, name := range e.Except {
-			x := newExceptions([]string{name}, families)
-			if !names.IsPattern(name) && !slices.ContainsFunc(sc.targets, func(t *target) bool { return t.Creator == "" && x.cover(t.Securable) }) {
-				notes = append(notes, fmt.Sprintf("the exception %s matches nothing yet", name))
-			}
-		}
-	}
-	return names.Set(notes)
 }

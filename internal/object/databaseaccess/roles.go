@@ -41,7 +41,7 @@ func rolesQuery(s *postgres.Session) string {
 	viewed AS (
 		SELECT relowner AS viewer, array_agg(DISTINCT refobjid ORDER BY refobjid) AS tables
 		FROM pg_rewrite w JOIN pg_class v ON v.oid = ev_class JOIN pg_depend ON (classid, objid, refclassid) = (w.tableoid, w.oid, v.tableoid)
-		WHERE v.oid > 16383 AND NOT EXISTS (SELECT FROM pg_options_to_table(reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END) GROUP BY 1)
+		WHERE v.oid > 16383 AND relpersistence <> 't' AND NOT EXISTS (SELECT FROM pg_options_to_table(reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END) GROUP BY 1)
 	SELECT rolname::text, rolsuper, joinable OR pg_has_role(r.oid, 'USAGE'), joinable OR pg_has_role(r.oid, '` + assume + `'),
 	       ARRAY(SELECT g.rolname::text FROM pg_roles g WHERE NOT r.rolsuper AND pg_has_role(r.oid, g.oid, 'USAGE')), coalesce(schemas, '{}'), tables
 	FROM pg_roles r LEFT JOIN owned ON owner = r.oid LEFT JOIN viewed ON viewer = r.oid,

@@ -53,7 +53,7 @@ func readScene(ctx context.Context, s *postgres.Session, want Want) (scene, erro
 		named[name] = true
 	}
 	for _, t := range sc.targets {
-		named[t.owner] = true
+		named[t.owner], named[t.typesOwner] = true, true
 		for _, e := range t.entries {
 			if e.Grantor != t.owner {
 				named[e.Grantor] = true
@@ -85,20 +85,23 @@ func (sc scene) enters(r *role, t *target) bool {
 }
 
 // rights returns the roles that the admin must join to change what a grantor has given on the target, unless it cannot.
-func (sc scene) rights(t *target, grantor string) (_ []string, ok bool) {
+func (sc scene) rights(t *target, grantor string) (roles []string, ok bool) {
 	r := sc.role(grantor)
-	switch {
-	case grantor != t.owner:
-		// A superuser's statements count as the owner's.
-		return []string{r.Name}, r.Assumable && !r.Superuser && sc.enters(r, t)
-	case !r.Reachable, sc.server.Superuser, sc.enters(r, t):
-		return []string{r.Name}, r.Reachable
+	roles, ok = []string{r.Name}, r.Reachable
+	if grantor != t.owner {
+		ok = r.Assumable && !r.Superuser // A superuser's statements count as the owner's.
 	}
-	landlord := sc.role(sc.schemas[t.Schema].owner)
-	if landlord.Reachable {
-		return []string{r.Name, landlord.Name}, true
+	if t.typesOwner != "" {
+		types := sc.role(t.typesOwner)
+		roles, ok = append(roles, types.Name), ok && types.Reachable
 	}
-	return []string{r.Name}, sc.enters(sc.role(sc.server.Admin), t)
+	if sc.enters(r, t) {
+		return roles, ok
+	}
+	if landlord := sc.role(sc.schemas[t.Schema].owner); landlord.Reachable {
+		return append(roles, landlord.Name), ok
+	}
+	return roles, ok && grantor == t.owner && sc.enters(sc.role(sc.server.Admin), t)
 }
 
 // actor is the role to run as, or "". As a member of a role with the grant option, the admin could be taken for that one.

@@ -30,8 +30,11 @@ func (f Facts) step(want Want, l lot, batch []edit, action object.Action) object
 		}
 	}
 	step.Lock.Tables, step.Borrow = slices.Compact(step.Lock.Tables), names.Set(rights)
-	if step.As != "" && step.Borrow != nil {
-		step.SQL = append(step.SQL, "SET LOCAL ROLE NONE") // Only the admin can give back what it borrowed.
+	if step.As != "" && (step.Borrow != nil || l.lent != "") {
+		step.SQL = append(step.SQL, "SET LOCAL ROLE NONE") // Only the admin can take back what was lent.
+	}
+	if actor, on := postgres.Ident(step.As), "USAGE ON SCHEMA "+postgres.Ident(l.lent); l.lent != "" {
+		step.As, step.SQL = "", slices.Concat([]string{"GRANT " + on + " TO " + actor, "SET LOCAL ROLE " + actor}, step.SQL, []string{"REVOKE " + on + " FROM " + actor})
 	}
 	grants := slices.ContainsFunc(step.SQL, func(sql string) bool { return strings.HasPrefix(sql, "GRANT") })
 	if want.Tenant.Confined && grants && l.stage != onDatabase {

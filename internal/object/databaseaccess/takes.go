@@ -10,11 +10,13 @@ import (
 type take struct {
 	entry
 	change
+	// ends is set if its motive was ending, even if it has to wait for a sweep.
+	ends    bool
 	restore []entry
 }
 
 func newTake(e entry, why motive, privileges, options acl.Set) take {
-	return take{entry: e, change: change{why: why, grantor: e.Grantor, column: e.Column, from: e.Held, privileges: privileges, options: options}}
+	return take{entry: e, ends: why == ending, change: change{why: why, grantor: e.Grantor, column: e.Column, from: e.Held, privileges: privileges, options: options}}
 }
 
 // left is what remains of an entry after the takes.
@@ -32,7 +34,7 @@ func left(e entry, takes []take) entry {
 func (j *judge) settle(t *target, takes []take) []take {
 	takes = slices.DeleteFunc(takes, func(k take) bool {
 		if t.Creator != "" && t.Schema == "" && !j.spec.whole() {
-			j.findings.passOver(k.Grantee+" keeps "+k.what(), t, "that default applies beyond the boundary")
+			j.findings.beyond(t, k)
 			return true
 		}
 		obstacle := j.obstacle(t, k.Grantor)

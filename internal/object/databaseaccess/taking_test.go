@@ -60,7 +60,7 @@ func TestClosingLocksOutNoOwnerAndNeverReopens(t *testing.T) {
 		r := f.access(`public: Closed, undeclared: Revoke, access: [{role: ` + f.Admin.Username + `, profile: read, except: ["*"]}, {role: owner, profile: read, except: ["*"]}]`).Ready()
 		f.holds("", "triggered_change_notification=X")
 		f.holds("intern", "app=U shop=c")
-		f.holds("dave", "shop=c tenant_1=U")
+		f.holds("dave", "app=U shop=c tenant_1=U") // The extension is in app.
 		f.holds("writer", "")
 		f.holds("staff", "")
 		f.Settled(r)
@@ -181,4 +181,36 @@ func TestAViewGoesOnWorkingForItsReaders(t *testing.T) {
 	f.holds("staff", "")
 	f.says(r, "passed_over", "dave keeps SELECT on app.orders (a view of its own needs that)", "intern keeps SELECT on app.cards (a view of its own needs that)")
 	f.Settled(r)
+}
+
+func TestAViewOutlastsNoExceptionOfItsOwnersGroup(t *testing.T) {
+	f := open(t, objecttest.Setting{})
+	f.SQLIn("shop", "CREATE ROLE staff ROLE dave", "CREATE VIEW outside.v AS TABLE app.cards", "ALTER VIEW outside.v OWNER TO dave")
+	r := f.access(`schemas: [app], access: [{role: staff, profile: read}]`).Ready()
+	r.Edit(`access: [{role: staff, profile: read, except: [cards]}]`).Ready()
+	f.holds("dave", "")
+}
+
+func TestClosingLeavesExtensionsAndTheOwnersDefaultsWorking(t *testing.T) {
+	f := open(t, objecttest.Setting{})
+	f.SQLIn("shop", "CREATE EXTENSION citext", "CREATE FUNCTION app.next() RETURNS int RETURN 1", "SET ROLE owner",
+		"CREATE TABLE app.users (email citext, n int DEFAULT app.next())")
+	r := f.access(`public: Closed, undeclared: Revoke, access: [{role: reader, profile: read, schemas: [app]}]`).Ready()
+	f.as("owner", "INSERT INTO app.users VALUES ('BOB@x')")
+	f.as("reader", "SELECT 1 / count(*) FROM app.users WHERE email = 'bob@x'")
+	f.Settled(r.Edit(`access: [{role: reader, profile: write, schemas: [app]}]`).Ready())
+	const uses = "SELECT has_schema_privilege('reader', 'public', 'USAGE'), has_schema_privilege('dave', 'public', 'USAGE')"
+	f.Catalog("shop", uses, "t|f")
+	r.Delete()
+	f.Catalog("shop", uses, "f|f")
+}
+
+func TestAGrantorThatHasLostTheSchemaStillRevokes(t *testing.T) {
+	everywhere(t, func(f shop) {
+		f.plant()
+		f.as("owner", "REVOKE USAGE ON SCHEMA app FROM dave, intern")
+		f.says(f.access(`schemas: [app], undeclared: Revoke`).Ready(), "undeclared")
+		f.holds("reader", "")
+		f.holds("dave", "")
+	})
 }

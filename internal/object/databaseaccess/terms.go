@@ -2,9 +2,6 @@ package databaseaccess
 
 import (
 	"context"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/xpg-project/provider-postgresql/internal/kind"
@@ -101,55 +98,6 @@ func (ts terms) on(role string, o object.Securable) (s stance) {
 	}
 	s.ended &^= s.given
 	return s
-}
-
-// exceptions are an entry's except.
-type exceptions struct {
-	patterns names.Patterns
-	// bare is for a name, and qualified for one with its schema.
-	bare, qualified *regexp.Regexp
-	families        families
-	// mayRecur reports whether a later object of a schema could be one of them.
-	mayRecur func(schema string) bool
-	// partitioned is set if one has partitions, which can be made in any schema.
-	partitioned bool
-}
-
-func newExceptions(list []string, families families) (x exceptions) {
-	if len(list) == 0 {
-		return x
-	}
-	var dotted names.Patterns
-	for _, entry := range list {
-		// A name that is missed would be granted, so one in SQL's quotes counts too.
-		for _, form := range []string{entry, strings.ReplaceAll(entry, `"`, "")} {
-			if x.patterns = append(x.patterns, form); strings.Contains(form, ".") {
-				dotted = append(dotted, form)
-			}
-		}
-	}
-	x.bare, x.qualified, x.families = x.patterns.Regexp(), dotted.Regexp(), families
-	x.mayRecur = remembered(func(schema string) bool {
-		return len(dotted) < len(x.patterns) || dotted.Overlap(names.Patterns{schema + ".*"}) || slices.ContainsFunc(families.dotted[schema], x.bare.MatchString)
-	})
-	x.partitioned = slices.ContainsFunc(families.heads, x.names)
-	return x
-}
-
-func (x exceptions) names(n fullName) bool {
-	return x.bare.MatchString(n.Name) || x.qualified.MatchString(n.Schema+"."+n.Name)
-}
-
-// cover fails closed for a default privilege, which would open an object that is dropped and made again.
-func (x exceptions) cover(o object.Securable) bool {
-	switch {
-	case len(x.patterns) == 0, o.Type == syntax.OnDatabase, o.Type == syntax.OnSchema:
-		return false
-	case o.Creator != "":
-		return x.mayRecur(o.Schema) || x.partitioned && o.Type == syntax.OnTable
-	default:
-		return x.names(fullName{o.Schema, o.Name}) || o.Type == syntax.OnTable && slices.ContainsFunc(x.families.ancestors[o.OID], x.names)
-	}
 }
 
 // gifts tells other resources what a spec declares.
