@@ -81,12 +81,95 @@ func TestPassingAccessOnDoesNotKeepItAlive(t *testing.T) {
 	objecttest.About(t, "Grant", "GrantRole")
 	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
 	f.AsAdmin("postgres", "CREATE ROLE ann", "CREATE ROLE oncall")
-	grant := f.Apply("Grant", "g", "role: ann, database: app, objectType: database, privileges: [CREATE], withGrantOption: true, "+inAnHour())
-	membership := f.Apply("GrantRole", "m", "role: ann, grantRole: oncall, withAdminOption: true, "+inAnHour())
-	f.SQL("SET ROLE ann", "GRANT CREATE ON DATABASE app TO r", "GRANT oncall TO r")
+	grant := f.Resource("Grant", "g", "role: ann, database: app, objectType: database, privileges: [CREATE], withGrantOption: true, "+inAnHour())
+	membership := f.Resource("GrantRole", "m", "role: ann, grantRole: oncall, withAdminOption: true, "+inAnHour())
+	deleteEarly := func() { f.DeleteAll(grant, membership) }
+	expire := func() {
+		f.Advance(time.Hour)
+		f.Settled(grant.Ready(), membership.Ready())
+	}
+	for _, end := range []func(){deleteEarly, expire} {
+		grant.Ready()
+		membership.Ready()
+		f.SQL("SET ROLE ann", "GRANT CREATE ON DATABASE app TO r", "GRANT oncall TO r")
+		end()
+		f.Catalog("postgres", "SELECT has_database_privilege(r, 'app', 'CREATE'), pg_has_role(r, 'oncall', 'MEMBER') FROM unnest('{ann, r}'::name[]) r", "f|f;f|f")
+	}
+}
+
+func TestSessionsEndWithAMembershipThatWasPassedOn(t *testing.T) {
+	objecttest.About(t, "GrantRole")
+	objecttest.BothAdmins(t, func(f *objecttest.Fixture) {
+		f.AsAdmin("postgres", "CREATE ROLE oncall", "CREATE ROLE ann LOGIN PASSWORD 'ann'", "CREATE ROLE bob LOGIN PASSWORD 'bob'",
+			"CREATE ROLE cy LOGIN PASSWORD 'cy'", "CREATE ROLE chief LOGIN PASSWORD 'chief' IN ROLE oncall")
+		u := f.Apply("GrantRole", "g", "role: ann, grantRole: oncall, withAdminOption: true, set: false, "+inAnHour())
+		ann := f.LogIn("ann", "GRANT oncall TO bob, chief WITH ADMIN OPTION")
+		bob := f.LogIn("bob", "GRANT oncall TO cy", "SET ROLE oncall")
+		cy, chief := f.LogIn("cy", "SET ROLE oncall"), f.LogIn("chief", "SET ROLE oncall")
+
+		f.Advance(time.Hour)
+		if !u.PassKilledAfter(1) {
+			f.Fatal("no step follows the REVOKE")
+		}
+		f.Settled(u.Ready())
+		f.AwaitEnded(bob, cy)
+		f.WantOpen(ann, chief)
+	})
+}
+
+func TestATimedGrantLeavesWhatOtherKindsDeclare(t *testing.T) {
+	objecttest.About(t, "Grant")
+	f := objecttest.Parallel(t, objecttest.Setting{}).WithTables()
+	const onC = pgtest.OnTables + "objects: [c], "
+	inSchema := f.Apply("DefaultPrivileges", "d", pgtest.OnTables+"owner: owner, privileges: [SELECT]")
+	everywhere := f.Apply("DefaultPrivileges", "e", "role: r, database: app, objectType: table, owner: owner, privileges: [INSERT]")
+	f.SQLIn("app", "CREATE TABLE s.anothers ()", "SET ROLE owner", "CREATE TABLE s.c ()")
+	u := f.Resource("Grant", "g", pgtest.OnTables+"objects: [c, anothers], privileges: [SELECT, DELETE], withGrantOption: true, "+inAnHour())
+	f.Settled(u.Beside(inSchema, everywhere).Ready())
+	f.Catalog("app", pgtest.TableGrants, "anothers|DELETE*,SELECT*;c|DELETE*,INSERT,SELECT*")
 	f.Advance(time.Hour)
-	f.Settled(grant.Ready(), membership.Ready())
-	f.Catalog("postgres", "SELECT has_database_privilege(r, 'app', 'CREATE'), pg_has_role(r, 'oncall', 'MEMBER') FROM unnest('{ann, r}'::name[]) r", "f|f;f|f")
+	f.Settled(u.Ready())
+	f.Catalog("app", pgtest.TableGrants, "c|INSERT,SELECT")
+
+	f.SQLIn("app", "GRANT DELETE ON s.c TO r")
+	f.Resource("Grant", "late", onC+"privileges: [DELETE], until: '2001-01-01T00:00:00Z'").Beside(inSchema, everywhere).Ready().Reports("expired", "true")
+	f.Catalog("app", pgtest.TableGrants, "c|INSERT,SELECT")
+
+	// Without an end, a Grant has the last word.
+	lasting := f.Resource("Grant", "lasting", onC+"privileges: [SELECT]").Beside(inSchema, everywhere).Ready()
+	f.Catalog("app", pgtest.TableGrants, "c|SELECT")
+	f.DeleteAll(lasting, inSchema, everywhere)
+	f.Catalog("app", pgtest.TableGrants, "")
+
+	f.SQLIn("app", "DROP TABLE s.b, s.c, s.anothers")
+	access := f.Apply("DatabaseAccess", "", "database: app, schemas: [s], access: [{role: r, profile: read}]")
+	u = f.Resource("Grant", "g", pgtest.OnTables+"privileges: [SELECT, DELETE], until: '"+time.Now().Add(2*time.Hour).Format(time.RFC3339)+"'").Beside(access).Ready()
+	f.Catalog("app", pgtest.TableGrants, "a|DELETE,SELECT")
+	f.Advance(time.Hour)
+	f.Settled(u.Ready())
+	f.Catalog("app", pgtest.TableGrants, "a|SELECT")
+}
+
+func TestALockDoesNotKeepAGrantAlive(t *testing.T) {
+	objecttest.About(t, "Grant")
+	t.Parallel()
+	for name, s := range map[string]objecttest.Setting{"Newest": {Limited: true}, "14": {Postgres: stack.PostgresOptions{Version: tools.PostgreSQL14}}} {
+		t.Run(name, func(t *testing.T) {
+			f := objecttest.Parallel(t, s).WithTables()
+			f.SQLIn("app", "GRANT USAGE ON SCHEMA s TO r")
+			u := f.Apply("Grant", "g", pgtest.OnTables+"privileges: [SELECT, UPDATE], "+inAnHour())
+			f.HoldIn("app", "SET ROLE r; LOCK s.a IN SHARE MODE")
+			release := f.HoldIn("app", "SET ROLE r; LOCK s.b IN ACCESS EXCLUSIVE MODE")
+			f.Advance(time.Hour)
+			if name == "Newest" { // Its REVOKE waits for the strongest lock.
+				u.Failing(fault.Blocked, "session")
+				f.Catalog("app", pgtest.TableGrants, "b|SELECT,UPDATE")
+				release()
+			}
+			u.Ready().Reports("expired", "true")
+			f.Catalog("app", pgtest.TableGrants, "")
+		})
+	}
 }
 
 func TestAMembershipEndsEvenIfItsSessionsCannot(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 )
 
 // A Resource is a spec, and what its earlier passes have left. It adopts an
-// object that exists, and has no rivals. Nothing happens to it between calls.
+// object that exists, and knows of other resources only by Beside. Nothing happens to it between calls.
 type Resource struct {
 	Kind *kind.Kind
 	// Spec is forProvider, under Terraform's names. It holds the value of a Secret field too.
@@ -39,6 +39,7 @@ type Resource struct {
 	cutoff time.Time
 	// before, if set, is told of each step as it starts.
 	before func(object.Step)
+	others []*Resource
 }
 
 // Resource describes an object that is called name, unless the fields say otherwise.
@@ -186,7 +187,7 @@ func (f *Fixture) DeleteAll(resources ...*Resource) {
 func (r *Resource) login() (converge.Task, error) {
 	t := converge.Task{
 		Kind: r.Kind, Server: converge.Server{Source: source, Settings: r.f.Admin}, Tenant: r.f.tenant,
-		Created: r.created, Updates: true, Watched: !r.f.reads, Claimed: unclaimed, Declared: unclaimed, Seen: r.seen,
+		Created: r.created, Updates: true, Watched: !r.f.reads, Claimed: r.othersClaim, Declared: r.othersClaim, Givers: r.givers, Seen: r.seen,
 		Clock: object.Clock{Now: time.Now().Add(r.f.ahead), Cutoff: r.cutoff}, Before: r.before,
 	}
 	err := r.f.Use(func(s *postgres.Session) error {
@@ -299,5 +300,3 @@ func (r *Resource) storeCutoff(t *converge.Task) error {
 	}
 	return err
 }
-
-func unclaimed(context.Context, object.Cover) (bool, error) { return false, nil }

@@ -57,6 +57,10 @@ func (g Grant) batches(edits []edit, got Got, action object.Action) (steps []obj
 			step := describe(batch, action)
 			step.As, step.SQL = l.grantor, append(g.statements(batch), g.regrants(batch, around)...)
 			step.Lock = object.Lock{Tables: lockable(batch), BesideMaintenance: around.Held[l.held] == privileges.Maintenance}
+			// Otherwise the role could outlast its time by holding a lock. REVOKE takes none before PostgreSQL 18, and then the weakest.
+			if g.timed() && action == object.Delete && around.Held[l.held] == privileges.Migration {
+				step.Lock = object.Lock{}
+			}
 			if l.grantor == "" && got.Server.IAM {
 				step.Borrow = []string{l.owner}
 			}

@@ -54,7 +54,7 @@ func (g Grant) fits(o object.Securable) bool {
 	}
 }
 
-// readShared notes on each target what a DatabaseAccess gives the role, if the Grant would otherwise take something back.
+// readShared notes on each target what other kinds give the role, if the Grant would otherwise take something back.
 func readShared(ctx context.Context, s *postgres.Session, want Want, found *Survey) error {
 	g := want.Object
 	takes := func(t Target) bool {
@@ -69,8 +69,25 @@ func readShared(ctx context.Context, s *postgres.Session, want Want, found *Surv
 	}
 	found.Targets = slices.Clone(found.Targets)
 	for i, t := range found.Targets {
-		shared, _ := claimed.To(g.Role, object.Securable{Type: g.ObjectType, Schema: g.Schema, Name: t.Name, OID: t.OID})
-		found.Targets[i].Shared = shared
+		for _, on := range g.sharedAs(t, want.Deleting) {
+			held, grantable := claimed.To(g.Role, on)
+			found.Targets[i].Shared |= held
+			found.Targets[i].SharedOption |= grantable
+		}
 	}
 	return err
+}
+
+// sharedAs lists what others' gifts can be on, in order to count for a target. A timed Grant adds to default
+// privileges, as nothing would bring those back after its end. Where it says to hold nothing, that still goes.
+func (g Grant) sharedAs(t Target, deleting bool) []object.Securable {
+	all := []object.Securable{{Type: g.ObjectType, Schema: g.Schema, Name: t.Name, OID: t.OID}}
+	if !g.timed() || !deleting && len(g.at(t).Privileges) == 0 {
+		return all
+	}
+	objectType := g.ObjectType
+	if g.onRoutines() {
+		objectType = syntax.OnFunction
+	}
+	return append(all, object.Securable{Type: objectType, Creator: t.Owner}, object.Securable{Type: objectType, Schema: g.Schema, Creator: t.Owner})
 }

@@ -45,7 +45,7 @@ var Definition = object.Definition[Grant, Facts]{
 	Classes:   []object.Class{object.Privileges},
 	Covers:    covers,
 	Gifts:     gifts,
-	Beside:    []object.Class{object.Boundaries},
+	Beside:    []object.Class{object.Boundaries, object.DefaultPrivileges},
 	Where: func(g Grant) object.Place {
 		place := object.InDatabase(g.Database)
 		if g.on(syntax.OnDatabase) {
@@ -72,6 +72,9 @@ func (g Grant) on(types ...string) bool { return slices.Contains(types, g.Object
 func (g Grant) onRoutines() bool {
 	return g.on(syntax.OnFunction, syntax.OnProcedure, syntax.OnRoutine)
 }
+
+// timed reports whether the Grant has an end. Its removal is then the same, whether by that time or by a deletion.
+func (g Grant) timed() bool { return g.Until != "" }
 
 func (g Grant) serverWide() bool { return g.on(syntax.OnTablespace, syntax.OnParameter) }
 

@@ -109,7 +109,7 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	g, edits := want.Object, revocations(want, got)
 	plan := g.plan(edits, want, got, object.Delete)
 	// Otherwise the role could outlast its time by passing the privileges on.
-	if want.Passed(g.Until) && slices.ContainsFunc(edits, func(e edit) bool { return len(e.Grantable) > 0 }) {
+	if g.timed() && slices.ContainsFunc(edits, func(e edit) bool { return len(e.Grantable) > 0 }) {
 		for _, step := range plan.Steps {
 			for i, statement := range step.SQL {
 				if strings.HasPrefix(statement, "REVOKE ") {
@@ -131,12 +131,16 @@ func revocations(want Want, got Got) (edits []edit) {
 		return nil
 	}
 	for _, t := range got.Facts.Targets {
-		held := g.share(got.Server, t.Without(t.Shared)).Held
-		for _, successor := range got.Facts.Kept[t.Key()] {
-			held = names.Without(held, successor.share(got.Server, t.Holding).Held)
+		c := acl.Change{Revoke: g.share(got.Server, t.Without(t.Shared)).Held}
+		if g.timed() {
+			c.RevokeOption = (acl.SetOf(t.Grantable...) & t.Shared &^ t.SharedOption).Names()
 		}
-		if len(held) > 0 && t.Owner != g.Role {
-			edits = append(edits, edit{Target: t, from: t.Holding, change: acl.Change{Revoke: held}})
+		for _, successor := range got.Facts.Kept[t.Key()] {
+			kept := successor.share(got.Server, t.Holding).Held
+			c.Revoke, c.RevokeOption = names.Without(c.Revoke, kept), names.Without(c.RevokeOption, kept)
+		}
+		if c.Loses() && t.Owner != g.Role {
+			edits = append(edits, edit{Target: t, from: t.Holding, change: c})
 		}
 	}
 	return edits

@@ -54,9 +54,6 @@ func Read(ctx context.Context, s *postgres.Session, want Want, got *Got) (err er
 	if facts.Kept, err = readKept(ctx, s, want); err != nil {
 		return err
 	}
-	if err := spareDefaults(ctx, want, facts); err != nil {
-		return err
-	}
 	switch g.compare(got); {
 	case !want.Deleting && len(got.Changes) == 0:
 	case g.on(syntax.OnTable, syntax.OnColumn):
@@ -82,33 +79,6 @@ func readKept(ctx context.Context, s *postgres.Session, want Want) (map[string][
 		}
 	}
 	return kept, nil
-}
-
-// spareDefaults is for a Grant that has expired, and whose access has been taken back. It goes on revoking
-// what the role is given by hand, but not on objects that a DefaultPrivileges resource may have given it.
-func spareDefaults(ctx context.Context, want Want, facts *Facts) error {
-	g := want.Object
-	if !want.Deleting || !want.Passed(g.Until) || want.Due || !g.inSchemasContents() {
-		return nil
-	}
-	objectType, declared := g.ObjectType, map[string]bool{}
-	if g.onRoutines() {
-		objectType = syntax.OnFunction
-	}
-	for _, t := range facts.Targets {
-		if _, asked := declared[t.Owner]; !asked {
-			for _, schema := range []string{g.Schema, ""} {
-				ok, err := want.Declared(ctx, object.DefaultPrivileges.Whole(g.Database, schema, g.Role, t.Owner, objectType)[0])
-				if declared[t.Owner] = declared[t.Owner] || ok; err != nil {
-					return err
-				}
-			}
-		}
-		if declared[t.Owner] {
-			facts.Kept[t.Key()] = append(facts.Kept[t.Key()], g)
-		}
-	}
-	return nil
 }
 
 // compare says from the survey whether the Grant exists, and how it differs.
@@ -162,7 +132,7 @@ func (g Grant) edits(server postgres.Info, t Target) (all []edit) {
 	return all
 }
 
-// effective adds to the role's holding what it should have, and has through PUBLIC. It leaves out what only a DatabaseAccess gives.
+// effective adds to the role's holding what it should have, and has through PUBLIC. It leaves out what only another kind gives.
 func (g Grant) effective(server postgres.Info, t Target) acl.Holding {
 	want := g.SpelledOut(server)
 	if t.Shared != 0 {

@@ -30,8 +30,8 @@ type Target struct {
 	Open []string
 	// Excepted is set if the role is to hold nothing here.
 	Excepted bool `db:"-"`
-	// Shared is what a DatabaseAccess gives the role here, and so must stay.
-	Shared acl.Set `db:"-"`
+	// Shared is what another kind gives the role here, and so must stay. SharedOption is the part that it may pass on.
+	Shared, SharedOption acl.Set `db:"-"`
 }
 
 // Key tells the target from all others in its database.

@@ -38,8 +38,10 @@ type Facts struct {
 	Inherits bool `sql:"rolinherit"`
 	// Listed, read only for a deletion, is set if the member's own Role resource lists the membership.
 	Listed bool
-	// Sessions are read only for the removal of a membership that has an end.
+	// The rest is read only for the removal of a membership that has an end.
 	Sessions sessions.Open
+	// PassedTo are the roles that may SET ROLE by a grant of the member's, or of one that it has granted to.
+	PassedTo []string
 }
 
 type (

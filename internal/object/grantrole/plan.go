@@ -85,7 +85,7 @@ func (rows grants) take(g GrantRole, server postgres.Info) (sql []string) {
 func PlanDelete(want Want, got Got) (object.Plan, error) {
 	rows := grantsOf(want, got)
 	// Otherwise the member could outlast its time by passing the membership on.
-	cascades := want.Passed(want.Object.Until) && rows.counted.Together().Admin
+	cascades := want.Object.Until != "" && rows.counted.Together().Admin
 	switch {
 	case got.Facts.Listed, got.Server.Service.Assigned(want.Object.GrantRole):
 		return object.Plan{}, nil

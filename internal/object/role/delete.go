@@ -7,6 +7,7 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/object"
 	"github.com/xpg-project/provider-postgresql/internal/object/internal/membership"
+	"github.com/xpg-project/provider-postgresql/internal/postgres/names"
 )
 
 // PlanDelete drops the role, unless something would block that. Terraform's error would not say what.
@@ -24,6 +25,10 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 		return drop(plan, want, got), nil
 	case want.KeepsData && !mayClear(want, got):
 		plan.Stays = "role " + ident(r.Name) + " stays without its login, as it " + strings.Join(got.Facts.Blockers, ", ")
+		if owned := got.Facts.Subscriptions; len(owned) > 0 {
+			// This comes first, as an Event may be cut short.
+			plan.Stays = "replication by subscription " + names.Few(owned) + " cannot restart until it has an owner that can log in: " + plan.Stays
+		}
 	case len(plan.Steps) == 0:
 		return plan, obstacle
 	default:
@@ -53,13 +58,18 @@ func mayClear(want Want, got Got) bool {
 // lockOut takes the login first, so that no session slips in behind those that are ended.
 func lockOut(r Role, got Got) (plan object.Plan) {
 	if got.Object.Login {
-		change := object.Change{Field: "login", From: kind.Encode(true), To: kind.Encode(false)}
-		plan = object.Steps(object.SQL(object.Update, "ALTER ROLE "+ident(r.Name)+" NOLOGIN").Making(object.Changes{change}).Losing(true))
+		plan = object.Steps(takeAttribute(r, "login"))
 	}
 	r.Login = false
 	plan = endSessions(plan, r, got)
 	plan.Independent = false // Once the role is dropped, its sessions can no longer be found.
 	return plan
+}
+
+// takeAttribute is for a field that has the attribute's name.
+func takeAttribute(r Role, field string) object.Step {
+	change := object.Change{Field: field, From: kind.Encode(true), To: kind.Encode(false)}
+	return object.SQL(object.Update, "ALTER ROLE "+ident(r.Name)+" NO"+strings.ToUpper(field)).Making(object.Changes{change}).Losing(true)
 }
 
 func drop(plan object.Plan, want Want, got Got) object.Plan {

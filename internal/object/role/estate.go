@@ -19,6 +19,8 @@ type Estate struct {
 	Blockers []string
 	// Owns is set if any of them is an object of its own.
 	Owns bool
+	// Subscriptions are those among its objects, as SQL. Their workers log in as their owner.
+	Subscriptions []string
 	// Clearing removes the default privileges that would block the drop, and are no Blockers.
 	Clearing []object.Step
 	// The rest is read only if the role has an heir.
@@ -74,7 +76,9 @@ func readEstate(ctx context.Context, s *postgres.Session, want Want) (e Estate, 
 	sites, err := collect[site](ctx, s, sitesQuery(want.Tenant, s.Info), want.Object.Name)
 	var blocking int
 	for _, at := range sites {
-		if step, err := at.clearing(ctx, s, want.Object.Name); len(step.SQL) > 0 && err == nil {
+		if step, err := at.clearing(ctx, s, want); err != nil {
+			return e, err
+		} else if len(step.SQL) > 0 {
 			e.Clearing = append(e.Clearing, step)
 			continue
 		}
@@ -86,8 +90,11 @@ func readEstate(ctx context.Context, s *postgres.Session, want Want) (e Estate, 
 	if blocking > mostSites {
 		e.Blockers = append(e.Blockers, fmt.Sprintf("has objects or privileges in %d more databases", blocking-mostSites))
 	}
+	if err == nil && e.Owns {
+		e.Subscriptions, err = s.Strings(ctx, `SELECT quote_ident(subname) FROM pg_subscription WHERE pg_get_userbyid(subowner) = $1 ORDER BY 1`, want.Object.Name)
+	}
 	if err == nil && blocking > 0 && want.Object.ReassignOwnedTo != "" {
-		e.Handover, err = readHandover(ctx, s, want, sites)
+		e.Handover, err = readHandover(ctx, s, want, sites, e.Subscriptions)
 	}
 	return e, err
 }

@@ -29,19 +29,27 @@ func (r Role) checkHeir() error {
 // what it could before, and the heir what it can at the end. So it may be cut short anywhere.
 func handOver(r Role, got Got) object.Plan {
 	h, server := got.Facts.Handover, got.Server
-	steps := slices.Concat(passOn(r.Name, h.Entries, server), regrant(r.Name, h.Given, server), revoke(r.Name, h.Entries))
+	var moves []object.Step
 	rights := []string{r.Name, r.ReassignOwnedTo}
 	for _, e := range h.Entries {
 		rights = append(rights, e.Owner, e.Grantor)
 	}
 	for _, at := range h.Sites {
 		if rights = append(rights, at.Owner); at.Owns {
-			steps = append(steps, reassign(r, at))
+			moves = append(moves, reassign(r, at))
 		}
 		for _, schema := range at.Shut {
 			rights = append(rights, schema.Owner)
 		}
 	}
+	// The role loses nothing before its objects have moved, as its views and functions run with its rights until then.
+	passes := passOn(r.Name, h.Entries, server)
+	steps := slices.Concat(passes, moves)
+	if got.Object.Superuser && len(passes) > 0 {
+		// A superuser revokes as the object's owner, and so could not take back its own grants.
+		steps = slices.Concat(moves, []object.Step{takeAttribute(r, "superuser")}, passes)
+	}
+	steps = slices.Concat(steps, regrant(r.Name, h.Given, server), revoke(r.Name, h.Entries))
 	// This takes its default privileges, its place in policies, and what no grantor could name.
 	for _, at := range h.Sites {
 		steps = append(steps, object.Step{Action: object.Update, In: at.Name, SQL: []string{"DROP OWNED BY " + ident(r.Name)}, Guard: DropNothing{Role: r.Name}})
@@ -81,7 +89,14 @@ func (at site) place() string {
 func passOn(role string, entries []entry, server postgres.Info) []object.Step {
 	var gives, takes batches
 	for _, e := range entries {
-		if e.Grantor != role || e.Grantee == role {
+		if e.Grantor != role {
+			continue
+		}
+		// Otherwise it goes with the role's grant option.
+		if e.Nameable {
+			takes.add(e.Database, role, "REVOKE "+e.what()+" FROM "+e.grantee())
+		}
+		if e.Grantee == role {
 			continue
 		}
 		statement := "GRANT " + e.what() + " TO " + e.grantee()
@@ -93,10 +108,6 @@ func passOn(role string, entries []entry, server postgres.Info) []object.Step {
 			gives.add(e.Database, "", statement)
 		} else {
 			gives.add(e.Database, e.Owner, statement)
-		}
-		// Otherwise it goes with the role's grant option.
-		if e.Nameable {
-			takes.add(e.Database, role, "REVOKE "+e.what()+" FROM "+e.grantee())
 		}
 	}
 	return append(gives, takes...)
@@ -117,7 +128,7 @@ func regrant(role string, all []given, server postgres.Info) (steps []object.Ste
 func revoke(role string, entries []entry) []object.Step {
 	var takes batches
 	for _, e := range entries {
-		if e.Grantee != role || !e.Nameable && (e.Grantor == e.Owner || e.Grantor == role) {
+		if e.Grantee != role || e.Grantor == role || !e.Nameable && e.Grantor == e.Owner {
 			continue
 		}
 		step := takes.add(e.Database, e.Grantor, "REVOKE "+e.what()+" FROM "+ident(role)+" CASCADE")

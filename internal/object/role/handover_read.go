@@ -3,6 +3,7 @@ package role
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/xpg-project/provider-postgresql/internal/fault"
@@ -83,10 +84,20 @@ const shutSchemas = `SELECT quote_ident(nspname), pg_get_userbyid(nspowner)::tex
 var givenQuery = `SELECT r.rolname::text, pg_get_userbyid(g.roleid)::text, memberships FROM pg_auth_members g JOIN pg_roles r ON r.oid = g.member, ` +
 	membership.OfRole("m.roleid = g.roleid") + ` WHERE pg_get_userbyid(g.grantor) = $1 ORDER BY 1, 2`
 
-func readHandover(ctx context.Context, s *postgres.Session, want Want, sites []site) (h Handover, err error) {
+func readHandover(ctx context.Context, s *postgres.Session, want Want, sites []site, subscriptions []string) (h Handover, err error) {
 	r := want.Object
 	if ok, err := object.Exists(ctx, s, "Role", r.ReassignOwnedTo); !ok && !want.Expects("Role", r.ReassignOwnedTo) {
 		return Handover{Obstacle: fault.DependencyNotFound.Errorf("spec.forProvider.reassignOwnedTo: the server has no Role %q; create it or correct the name", r.ReassignOwnedTo)}, err
+	}
+	if len(subscriptions) > 0 {
+		if shut, err := s.Exists(ctx, `SELECT FROM pg_roles WHERE rolname = $1 AND NOT rolcanlogin`, r.ReassignOwnedTo); shut || err != nil {
+			return Handover{Obstacle: fault.InUse.Errorf("role %s owns subscription %s, which would stop replicating under %s, as that role cannot log in; "+
+				"give the subscription to a role that can, or change spec.forProvider.reassignOwnedTo", ident(r.Name), names.Few(subscriptions), ident(r.ReassignOwnedTo))}, err
+		}
+	}
+	// The server's site comes last. Its statements run in the config's database, and would move the objects there unprepared.
+	if sites[0].Name == "" {
+		sites = slices.Concat(sites[1:], sites[:1])
 	}
 	for _, at := range sites {
 		if err := h.visit(ctx, s, r, &at); errors.Is(err, postgres.ErrNoDatabase) {

@@ -11,6 +11,8 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 	"github.com/xpg-project/provider-postgresql/internal/object"
+	"github.com/xpg-project/provider-postgresql/internal/object/role"
+	"github.com/xpg-project/provider-postgresql/internal/postgres"
 )
 
 func TestSessionsEndWheneverTheRoleMayNotLogIn(t *testing.T) {
@@ -195,4 +197,75 @@ func TestADeletionThatWaitsNamesTheObjects(t *testing.T) {
 	f.SQL(`DO $$ BEGIN FOR i IN 101..220 LOOP EXECUTE format('CREATE VIEW s.v%s AS SELECT; ALTER VIEW s.v%1$s OWNER TO r', i); END LOOP; END $$`)
 	u.DeleteFailing(fault.InUse, "owns objects in database postgres (view s.v101, view s.v102,", "view s.v105 and 115 more)")
 	schema.DeleteFailing(fault.InUse, "view s.v101 depends on schema s", "and 115 more")
+}
+
+func TestAHandoverThatWaitsBreaksNoView(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
+	u := f.Apply("Role", "leaver", "reassignOwnedTo: owner")
+	f.SQLIn("app", "ALTER TABLE s.b OWNER TO leaver", "GRANT ALL ON SCHEMA s TO leaver, r", "GRANT SELECT ON s.a TO leaver WITH GRANT OPTION",
+		"SET ROLE leaver", "CREATE VIEW s.v AS TABLE s.a", "GRANT SELECT ON s.v TO r", "GRANT SELECT ON s.a TO leaver")
+	release := f.HoldIn("app", "TABLE s.b")
+	u.DeleteFailing(fault.Blocked)
+	f.SQLIn("app", "SET ROLE r", "TABLE s.v")
+	release()
+	u.Delete()
+	f.SQLIn("app", "SET ROLE r", "TABLE s.v")
+}
+
+func TestADatabaseIsHandedOverAlongWithAFunctionInAClosedSchema(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true})
+	f.AsAdmin("postgres", "CREATE ROLE heir", "CREATE ROLE keeper")
+	u := f.Apply("Role", "leaver", "reassignOwnedTo: heir")
+	f.SQL("CREATE DATABASE hers OWNER leaver", "CREATE SCHEMA tools AUTHORIZATION keeper", "GRANT ALL ON SCHEMA tools TO leaver WITH GRANT OPTION",
+		"SET ROLE leaver", "CREATE FUNCTION tools.f() RETURNS int RETURN 1")
+	u.Delete()
+	f.Catalog("postgres", `SELECT datdba::regrole, proowner::regrole, has_schema_privilege('heir', 'tools', 'CREATE')
+		FROM pg_database, pg_proc WHERE datname = 'hers' AND proname = 'f'`, "heir|heir|f")
+}
+
+func TestGrantorsThatHaveBecomeSuperusers(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{}).WithTables()
+	u := f.Apply("Role", "leaver", "reassignOwnedTo: owner")
+	f.SQLIn("app", "CREATE ROLE third", "GRANT USAGE ON SCHEMA s TO leaver, third", "GRANT SELECT ON s.a, s.b TO leaver, third WITH GRANT OPTION",
+		"SET ROLE leaver", "GRANT SELECT ON s.a TO r", "SET ROLE third", "GRANT SELECT ON s.b TO leaver",
+		"RESET ROLE", "ALTER ROLE leaver SUPERUSER", "ALTER ROLE third SUPERUSER")
+	u.DeleteFailing(fault.InUse, "table s.b", "NOSUPERUSER")
+	f.SQL("ALTER ROLE third NOSUPERUSER")
+	u.Delete()
+	f.Catalog("app", pgtest.TableGrants, "a|SELECT")
+}
+
+func TestASubscriptionNeedsAnHeirThatCanLogIn(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{})
+	u := f.Apply("Role", "leaver", "login: true, reassignOwnedTo: heir")
+	f.SQL("CREATE ROLE heir", "CREATE SUBSCRIPTION feed CONNECTION 'host=127.0.0.1 password=x' PUBLICATION p WITH (connect = false)", "ALTER SUBSCRIPTION feed OWNER TO leaver")
+	unwritten := f.Unwritten()
+	u.DeleteFailing(fault.InUse, "subscription feed", `"heir", as that role cannot log in`)
+	unwritten()
+
+	f.Must(f.Use(func(s *postgres.Session) error {
+		want := role.Want{Object: role.Role{Name: "leaver"}, Given: object.Given{Deleting: true, KeepsData: true}}
+		got := role.Got{Object: want.Object, Server: s.Info}
+		f.Must(role.Read(f.Context(), s, want, &got))
+		plan, err := role.PlanDelete(want, got)
+		if !strings.Contains(plan.Stays, "subscription feed cannot restart") {
+			t.Errorf("keep-data says only: %s", plan.Stays)
+		}
+		return err
+	}))
+
+	f.SQL("ALTER ROLE heir LOGIN")
+	u.Delete()
+	f.Catalog("postgres", "SELECT subowner::regrole FROM pg_subscription", "heir")
+}
+
+func TestOnlyClaimedDefaultPrivilegesHoldARoleUp(t *testing.T) {
+	f := objecttest.Parallel(t, objecttest.Setting{Limited: true}).WithTables()
+	u := f.Apply("Role", "maker", "")
+	defaults := f.Apply("DefaultPrivileges", "d", pgtest.InSchema+"objectType: routine, owner: maker, privileges: [EXECUTE]")
+	f.SQLIn("app", "ALTER DEFAULT PRIVILEGES FOR ROLE maker IN SCHEMA s GRANT SELECT ON TABLES TO r, PUBLIC")
+	u.Beside(defaults).DeleteFailing(fault.InUse, "default privileges on new functions")
+	f.Catalog("app", "SELECT count(*) FROM pg_default_acl", "2")
+	u.Beside().Delete()
+	f.Catalog("app", "SELECT count(*), to_regrole('maker') FROM pg_default_acl", "0|")
 }

@@ -54,7 +54,11 @@ func explain(want Want, got Got, err error) error {
 	case plainOnly:
 		return fault.InvalidProviderConfig.Errorf("the server takes no verifiers, only passwords in plain text; set the config's spec.passwordEncoding to Plain")
 	case fault.ReasonOf(err) == fault.InUse: // A guard has said why.
-	case len(got.Facts.Blockers) > 0 && fault.ReasonOf(postgres.Classify(err)) == fault.InUse:
+	case len(got.Facts.Blockers) == 0 || fault.ReasonOf(postgres.Classify(err)) != fault.InUse:
+	case want.Object.ReassignOwnedTo != "":
+		return fault.InUse.Errorf("the handover has left something behind: role %s %s; if that lasts, remove it by hand. "+
+			"A grantor that has become a superuser can revoke its grants only while it is NOSUPERUSER", ident(got.Object.Name), strings.Join(got.Facts.Blockers, ", "))
+	default:
 		return fmt.Errorf("cannot reassign everything: %w", inUse(got))
 	}
 	return err

@@ -24,10 +24,14 @@ var anyClient = Selection{
 // Of selects the sessions that have logged in as a role.
 func Of(role string) Selection { return anyClient.and("a.usename = " + postgres.Literal(role)) }
 
-// AbleToBecome selects the sessions that have logged in as a role, or may SET ROLE to it.
+// AbleToBecome selects the sessions that have logged in as one of the roles, or may SET ROLE to it.
 // It leaves out those of superusers, who owe nothing to a membership.
-func AbleToBecome(server postgres.Info, role string) Selection {
-	return anyClient.and(mayBecome(server, role)).and("a.usesysid NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)")
+func AbleToBecome(server postgres.Info, roles ...string) Selection {
+	var ways []string
+	for _, role := range roles {
+		ways = append(ways, mayBecome(server, role))
+	}
+	return anyClient.and("(" + strings.Join(ways, " OR ") + ")").and("a.usesysid NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)")
 }
 
 func mayBecome(server postgres.Info, role string) string {
@@ -89,10 +93,18 @@ func (s Selection) Read(ctx context.Context, session *postgres.Session) (o Open,
 
 const mayEnd = "pg_has_role(a.usesysid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE')"
 
-// End adds the step that ends the sessions. Those that the admin may not end come last, as the first of them stops it.
-func (s Selection) End(plan object.Plan, o Open, loss object.Loss) object.Plan {
-	step := object.SQL(object.Assist, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity a WHERE "+s.Where()+" ORDER BY pg_has_role(a.usesysid, 'USAGE') DESC")
-	step.Borrow, step.Losses = o.Joinable, []object.Loss{loss}
+// Endable leaves out the sessions that the admin may not end.
+func (s Selection) Endable() Selection { return s.and("(" + mayEnd + ")") }
+
+// Statement ends the sessions. Those that the admin may not end come last, as the first of them stops it.
+func (s Selection) Statement() string {
+	return "SELECT pg_terminate_backend(pid) FROM pg_stat_activity a WHERE " + s.Where() + " ORDER BY pg_has_role(a.usesysid, 'USAGE') DESC"
+}
+
+// End adds the step that ends the sessions.
+func (s Selection) End(plan object.Plan, o Open, losses ...object.Loss) object.Plan {
+	step := object.SQL(object.Assist, s.Statement())
+	step.Borrow, step.Losses = o.Joinable, losses
 	plan.Steps = append(plan.Steps, step)
 	return plan.WithRights(o.Joinable...)
 }
