@@ -26,8 +26,7 @@ func PlanDelete(want Want, got Got) (object.Plan, error) {
 	case want.KeepsData && !mayClear(want, got):
 		plan.Stays = "role " + ident(r.Name) + " stays without its login, as it " + strings.Join(got.Facts.Blockers, ", ")
 		if owned := got.Facts.Subscriptions; len(owned) > 0 {
-			// This comes first, as an Event may be cut short.
-			plan.Stays = "replication by subscription " + names.Few(owned) + " cannot restart until it has an owner that can log in: " + plan.Stays
+			plan.Stays += "; subscription " + names.Few(owned) + " cannot restart its replication until it has an owner that can log in"
 		}
 	case len(plan.Steps) == 0:
 		return plan, obstacle
