@@ -12,8 +12,8 @@ import (
 // A session that has run SET ROLE keeps that role after a REVOKE. So the removal of a
 // membership that has an end also ends the sessions that could have done so.
 
-// passedToQuery is for PostgreSQL 16 and later, where a membership goes with its grantor's admin option.
-const passedToQuery = `
+// granteesQuery is for PostgreSQL 16 and later, where a membership goes with its grantor's admin option.
+const granteesQuery = `
 	WITH RECURSIVE grants AS (SELECT * FROM pg_auth_members WHERE pg_get_userbyid(roleid) = $2),
 	passed AS (SELECT member, set_option FROM grants WHERE pg_get_userbyid(grantor) = $1
 		UNION SELECT g.member, g.set_option FROM grants g JOIN passed ON g.grantor = passed.member)
@@ -51,7 +51,7 @@ func mayBeHeld(want Want, got Got) bool {
 
 func readSessions(ctx context.Context, s *postgres.Session, want Want, got *Got) (err error) {
 	if g := want.Object; g.Until != "" && s.Major >= 16 && grantsOf(want, *got).counted.Together().Admin {
-		if got.Facts.PassedTo, err = s.Strings(ctx, passedToQuery, g.Role, g.GrantRole); err != nil {
+		if got.Facts.PassedTo, err = s.Strings(ctx, granteesQuery, g.Role, g.GrantRole); err != nil {
 			return err
 		}
 	}

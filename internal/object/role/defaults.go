@@ -45,7 +45,7 @@ func (at site) clearing(ctx context.Context, s *postgres.Session, want Want) (ob
 			}
 		}
 		step.SQL = append(step.SQL, "ALTER DEFAULT PRIVILEGES FOR ROLE "+ident(role)+" IN SCHEMA "+ident(d.Schema)+
-			" REVOKE ALL ON "+strings.ToUpper(d.Type)+"S FROM "+postgres.List(d.Grantees, func(name string) string { return ident(name) }))
+			" REVOKE ALL ON "+strings.ToUpper(d.Type)+"S FROM "+postgres.List(d.Grantees, ident))
 	}
 	return step, nil
 }
