@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/xpg-project/provider-postgresql/internal/kind"
 	"github.com/xpg-project/provider-postgresql/internal/kind/syntax"
 	"github.com/xpg-project/provider-postgresql/internal/postgres"
 	"github.com/xpg-project/provider-postgresql/internal/postgres/effective"
@@ -24,6 +25,9 @@ func (x Expectation) place() (schema, table string) {
 func (a DatabaseAccess) check(ctx context.Context, s *postgres.Session) (breaches, unchecked []string, _ error) {
 	var wanted []effective.Expectation
 	for _, x := range a.Expect {
+		if x.Privilege == syntax.Maintain && s.Major < 17 {
+			return nil, nil, kind.Invalid("expect", "MAINTAIN needs PostgreSQL 17, and the server is %s", s.Version)
+		}
 		schema, table := x.place()
 		wanted = append(wanted, effective.Expectation{Schema: schema, Table: table, Privilege: x.Privilege, Only: x.Only})
 	}

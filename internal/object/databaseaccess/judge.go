@@ -225,11 +225,12 @@ func (j *judge) undeclared(t *target, e entry, on object.Securable, held, option
 	}
 	held &^= declared | implied(j.others, t, e)
 	k := newTake(e, why, held, options&^grantable&^held)
-	if k.privileges|k.options == 0 {
+	switch {
+	case k.privileges|k.options == 0:
 		return k, false
-	} else if why == closing {
+	case why == closing:
 		return k, j.closes
-	} else if !j.sweeps {
+	case !j.sweeps:
 		j.findings.report(t, k, "")
 	}
 	return k, j.sweeps

@@ -15,9 +15,6 @@ import (
 // report fills in the status, and the notes of a plan.
 func report(ctx context.Context, s *postgres.Session, want Want, got *Got, families families) error {
 	a, found := want.Object, got.Facts.findings
-	if a.checkVersion(s.Info) != nil {
-		return nil // Plan says so.
-	}
 	breaches, unchecked, err := a.check(ctx, s)
 	got.Object.Report = Report{
 		UndeclaredCount: found.undeclared.count(), Breaches: first(append(breaches, found.exposed.lines()...)), ExpiredRoles: a.expired(want.Now),
