@@ -12,7 +12,7 @@ var Role = &kind.Kind{
 	Doc: "A Role is a PostgreSQL user or group.",
 	Fields: []kind.Field{
 		nameField("role", identifier, kind.Checked),
-		{Name: "login", Reach: kind.Harmless, Doc: "Whether the role may log in. Defaults to false."},
+		{Name: kind.MayLogIn, Reach: kind.Harmless, Is: kind.Lockout, Doc: "Whether the role may log in. Defaults to false."},
 		{Name: "password", Reach: kind.Harmless, Is: kind.Secret, Doc: "Secret key that holds the password, byte for byte. Without it, a login that this resource creates " +
 			"gets a generated password in its connection Secret, and any other role keeps the one it has."},
 		{Name: kind.PasswordIsVerifier, Reach: kind.Harmless, Type: kind.Bool, Doc: "Whether passwordSecretRef holds a SCRAM-SHA-256 or MD5 verifier, which is then stored as it is. " +
@@ -25,7 +25,7 @@ var Role = &kind.Kind{
 		{Name: "bypass_row_level_security", Reach: kind.Power("let a role bypass row-level security"), Doc: "Whether the role bypasses row-level security. Defaults to false."},
 		{Name: "connection_limit", Reach: kind.Harmless, Is: kind.Kept, Doc: "Most connections at once. Defaults to -1, for no limit."},
 		{
-			Name: "valid_until", Reach: kind.Harmless, Is: kind.Kept, Format: format(64, `^((?i)-?infinity|\d{4}-\d\d-\d\d([Tt ].*)?)$`, syntax.TimeForms),
+			Name: "valid_until", Reach: kind.Harmless, Is: kind.Kept | kind.Lockout, Format: format(64, `^((?i)-?infinity|\d{4}-\d\d-\d\d([Tt ].*)?)$`, syntax.TimeForms),
 			Doc: "When the password expires: a date or an RFC 3339 time, in UTC unless it has a zone. Defaults to infinity.",
 		},
 		{Name: "roles", Reach: kind.Checked, Is: kind.Remembered, Format: identifier, Ref: aRole, Doc: "Roles that this one is a member of. If set, other memberships are revoked, " +
@@ -50,7 +50,7 @@ var Role = &kind.Kind{
 			"If false, what it owns in the config's database, and its databases, go to the admin."},
 		{Name: "reassign_owned_to", Reach: kind.OwnRole, Type: kind.String, Is: kind.OnDelete, Format: identifier, Ref: anywhere(aRole),
 			Doc: "Role that gets what this one owns when it is deleted. The deletion then also revokes its privileges, in every database, and drops no data."},
-		{Name: "end_sessions", Reach: kind.Harmless, Type: kind.Bool, Is: kind.OnDelete,
+		{Name: kind.EndSessions, Reach: kind.Harmless, Type: kind.Bool, Is: kind.OnDelete | kind.Lockout,
 			Doc: "Whether to end the role's sessions whenever it may not log in: login is false, validUntil has passed, or it is being deleted. Defaults to false."},
 		{Name: kind.ConnectionDatabase, Reach: kind.Harmless, Type: kind.String, Format: identifier, Doc: "Database that the connection Secret names. Defaults to the provider config's. " +
 			"It takes no reference, as that database usually waits for this role."},
@@ -71,6 +71,9 @@ var Role = &kind.Kind{
 	}, {
 		Rule:    "!has(self.reassignOwnedTo) || self.reassignOwnedTo == '' || self.?skipReassignOwned.orValue(true)",
 		Message: "reassignOwnedTo cannot be set along with skipReassignOwned: false",
+	}, {
+		Rule:    "!has(self.reassignOwnedTo) || !has(self.name) || self.name == '' || self.reassignOwnedTo != self.name",
+		Message: "reassignOwnedTo must be another role than the one that is deleted",
 	}},
 	Columns: []string{"login"},
 }

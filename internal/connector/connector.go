@@ -65,6 +65,9 @@ type Pass interface {
 type Report struct {
 	// Err is why the pass could not do its work.
 	Err error
+	// Overdue is why the pass could not even end the access that is to end despite Err, and CaughtUp is set if it could.
+	Overdue  error
+	CaughtUp bool
 	// UsesConfig is set once the provider config was found.
 	UsesConfig bool
 	// DriftInterval is that config's.
@@ -103,7 +106,7 @@ type Connector struct {
 	Callbacks controller.CallbackProvider
 }
 
-// Connect opens the resource's workspace.
+// Connect opens the resource's workspace. If the report already has an error, that of a reference, the pass only ends access.
 func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Managed) (managed.ExternalClient, error) {
 	r, ok := mg.(Resource)
 	if !ok {
@@ -118,7 +121,7 @@ func (c *Connector) Connect(ctx context.Context, pass Pass, mg xpresource.Manage
 		return nil, err
 	}
 	e.may = ownership.May{Create: e.may.Create && p.Writes(), Update: e.may.Update && p.Writes(), Delete: e.may.Delete && p.Deletes(c.Kind.HoldsData())}
-	e.keepsData = p == policy.KeepData
+	e.keepsData, e.unresolved = p == policy.KeepData, e.report.Err != nil
 	pass.Waiter().On(watcher.Key(mg.GetUID()))
 	e.workspace = c.Store.Workspace(mg.GetUID())
 	return e, nil

@@ -1,11 +1,13 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"time"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 
 	"github.com/xpg-project/provider-postgresql/internal/connector/converge"
@@ -70,21 +72,38 @@ func (e *external) restore(ctx context.Context) error {
 // leavesNothing reports whether all that was claimed is gone, on a former server too.
 func (e *external) leavesNothing() bool { return !e.claim.held() && e.claim.Former == nil }
 
-// prepareDeletion leaves the objects to remove in the task.
-func (e *external) prepareDeletion(ctx context.Context) error {
+// deletionOptions are the spec's kind.OnDelete fields, unchecked.
+func (e *external) deletionOptions() (kind.Values, error) {
 	forProvider, options, err := blocks(e.mg)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	maps.Copy(options, forProvider)
 	maps.DeleteFunc(options, func(name string, _ json.RawMessage) bool {
 		f, _ := e.Kind.Field(name)
 		return !f.Has(kind.OnDelete)
 	})
+	// Nobody can set the option on a login that was made for another resource, and its sessions could still drop data.
+	if e.Kind.Login && e.keepsData && meta.WasDeleted(e.mg) && e.mg.GetAnnotations()[AnnotationWrittenFor] != "" {
+		options[kind.EndSessions] = kind.Encode(true)
+	}
+	return options, nil
+}
+
+func (e *external) serverChanged() error {
+	return fault.ServerChanged.Errorf("the object is on %s, but the config now reaches another server; point it back", e.claim.Address)
+}
+
+// prepareDeletion leaves the objects to remove in the task.
+func (e *external) prepareDeletion(ctx context.Context) error {
+	options, err := e.deletionOptions()
+	if err != nil {
+		return err
+	}
 	return e.connect(ctx, func(s *postgres.Session) error {
 		claim := e.claim.on(e.task.Server)
 		if !claim.held() {
-			return fault.ServerChanged.Errorf("the object is on %s, but the config now reaches another server; point it back", e.claim.Address)
+			return e.serverChanged()
 		}
 		records := claim.Objects
 		claim.Restore, e.task.Restore = e.claim.Restore, e.claim.Restore
@@ -104,9 +123,11 @@ func (e *external) prepareDeletion(ctx context.Context) error {
 func (e *external) decideDeletion(ctx context.Context, s *postgres.Session, record, options kind.Values) error {
 	v := maps.Clone(record)
 	maps.Copy(v, options)
-	v, err := e.claimed(v)
+	v, err := e.Kind.Validate(v)
 	if err != nil {
-		return err
+		// If the record is sound, an option is to blame.
+		_, damage := e.claimed(record)
+		return cmp.Or(damage, err)
 	}
 	own, err := e.task.Owns(ctx, s, converge.Identity(e.Kind, v))
 	var better *rival

@@ -15,14 +15,17 @@ func DueAt(o metav1.Object) time.Time {
 	return c.Due
 }
 
-// prepareEnding comes before each operation. It lets those take over that have waited for access
-// to expire, and stores what an operation that is cut short would leave the next one to guess.
-func (e *external) prepareEnding(ctx context.Context) error {
+// wakeHeirs lets those take over that have waited for access to expire.
+func (e *external) wakeHeirs() {
 	if e.task.Due {
 		for _, key := range e.claim.Keys(e.Kind) {
 			e.Waiters.Fire(ClaimKey(key), "")
 		}
 	}
+}
+
+// saveCutoff stores what a write that is cut short would leave the next one to guess.
+func (e *external) saveCutoff(ctx context.Context) error {
 	cutoff, err := e.Engine.Cutoff(ctx, e.task)
 	if err != nil || !cutoff.After(e.claim.Cutoff) {
 		return err

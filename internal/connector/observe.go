@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type external struct {
 	claim     Claim
 	may       ownership.May
 	keepsData bool
+	// unresolved is set if the pass began with the error of a reference in its report.
+	unresolved bool
 
 	// These are filled in as the pass goes: config and task once it has logged in,
 	// origin from the claim, and seen by reading the object.
@@ -67,10 +70,15 @@ func (e *external) Observe(ctx context.Context, _ xpresource.Managed) (o managed
 	case meta.WasDeleted(e.mg):
 		e.cause, e.report.Deletes = byDeletion, true
 		o, err = e.observeDeleted(ctx, outcome)
+	case e.unresolved:
+		o, err = doNothing, cmp.Or(e.note(ctx, outcome), e.report.Err)
 	default:
 		o, err = e.observe(ctx, outcome)
 	}
-	e.report.Err = err
+	// A deletion that has got past its options sees to the login itself.
+	if e.report.Err = err; !meta.WasDeleted(e.mg) || fault.ReasonOf(err) == fault.InvalidInput {
+		e.despite(ctx, err)
+	}
 	return o, err
 }
 

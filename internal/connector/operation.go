@@ -49,7 +49,9 @@ func (e *external) Create(ctx context.Context, _ xpresource.Managed) (managed.Ex
 
 // Update starts a later write.
 func (e *external) Update(ctx context.Context, _ xpresource.Managed) (managed.ExternalUpdate, error) {
-	return managed.ExternalUpdate{}, e.start(ctx, terraform.Update)
+	err := e.start(ctx, terraform.Update)
+	e.despite(ctx, err)
+	return managed.ExternalUpdate{}, err
 }
 
 // Delete starts the removal, unless another operation must end first.
@@ -80,7 +82,8 @@ func (e *external) operation(action terraform.Action, result Result) terraform.O
 
 func (e *external) start(ctx context.Context, action terraform.Action) (err error) {
 	defer func() { e.report.Err = err }()
-	if err := e.prepareEnding(ctx); err != nil {
+	e.wakeHeirs()
+	if err := e.saveCutoff(ctx); err != nil {
 		return err
 	}
 	result := Result{before: e.seen, newPassword: e.secret.generated}

@@ -23,6 +23,8 @@ const (
 	byDrift    cause = "drift"
 	byDeletion cause = "deletion"
 	byExpiry   cause = "expiry"
+	// byLockout is for a login whose spec cannot take effect as a whole.
+	byLockout cause = "lockout"
 )
 
 // findCause blames drift if the server has matched this very spec before.
@@ -90,7 +92,9 @@ func (r recorder) tell(j converge.Journal, failure error) string {
 		verb, values = "Began to "+string(r.action), append(values, "error", failure.Error())
 	}
 	r.log.Info("Changed the server", values...)
-	message := verb + " the " + r.kind.Name + " on the server" + map[cause]string{byEdit: " after an edit", byDrift: " to repair drift", byExpiry: " as access has expired"}[r.cause]
+	message := verb + " the " + r.kind.Name + " on the server" + map[cause]string{
+		byEdit: " after an edit", byDrift: " to repair drift", byExpiry: " as access has expired", byLockout: " only to limit its login",
+	}[r.cause]
 	if details := change.Sentence(); details != "" {
 		message += ": " + details
 	}

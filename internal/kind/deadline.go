@@ -67,10 +67,55 @@ func (k *Kind) NextDeadline(v Values, now time.Time) (next time.Time) {
 	return next
 }
 
+// Lapsed reports whether any Deadline has passed, of the spec or of an item in it.
+func (k *Kind) Lapsed(v Values, now time.Time) bool {
+	first := k.NextDeadline(v, time.Time{})
+	return k.Over(v, now) || !first.IsZero() && !now.Before(first)
+}
+
 // timedItems decodes a list whose items have k's fields, if they can have a Deadline.
 func (k *Kind) timedItems(list json.RawMessage) (items []Values) {
 	if _, ok := k.Deadline(); ok {
 		_ = json.Unmarshal(list, &items) // A list that is left out has none.
 	}
 	return items
+}
+
+// Retimed is a claim's record with the deadlines of a later spec, which need not be valid.
+// A deadline is taken over only from a spec, or an item, that differs in nothing else.
+func (k *Kind) Retimed(record, spec Values) Values {
+	if k.KeyOf(record) != k.KeyOf(spec) {
+		return record
+	}
+	record = k.retimed(record, k.Pick(spec, Key|Remembered))
+	for _, f := range k.Fields {
+		item := Kind{Fields: f.Fields}
+		if all, asked := item.timedItems(record[f.Name]), item.timedItems(spec[f.Name]); len(all) > 0 {
+			for i := range all {
+				all[i] = item.retimed(all[i], asked...)
+			}
+			record[f.Name] = Encode(all)
+		}
+	}
+	return record
+}
+
+// retimed returns a copy of v with the last Deadline of those that are otherwise the same.
+func (k *Kind) retimed(v Values, asked ...Values) Values {
+	f, _ := k.Deadline()
+	v = maps.Clone(v)
+	var last time.Time
+	for _, other := range asked {
+		if slices.ContainsFunc(slices.Concat(k.Drift(v, other), k.Drift(other, v)), func(name string) bool { return name != f.Name }) {
+			continue
+		}
+		if empty(other[f.Name]) {
+			delete(v, f.Name)
+			break
+		}
+		if at, err := time.Parse(time.RFC3339, Text(other, f.Name)); err == nil && at.After(last) {
+			last, v[f.Name] = at, other[f.Name]
+		}
+	}
+	return v
 }

@@ -126,6 +126,9 @@ const (
 	// Deadline fields hold the time at which the spec, or the item of a list that they are in, stops
 	// asking for anything. The resource is woken then, and its claim no longer counts for what has ended.
 	Deadline
+	// Lockout fields say whether, or until when, a login may work. They take effect even while the rest
+	// of the spec cannot, if they allow less. Of two values in normal form, that is the one that sorts first.
+	Lockout
 )
 
 // A Type is the type of a field that Terraform lacks.
@@ -184,6 +187,12 @@ const (
 	PasswordIsVerifier  = "password_is_verifier"
 	ConnectionDatabase  = "connection_database"
 	ConnectionTemplates = "connection_templates"
+)
+
+// The fields of a Login kind that shut it out.
+const (
+	MayLogIn    = "login"
+	EndSessions = "end_sessions"
 )
 
 // The status fields that record what was applied.

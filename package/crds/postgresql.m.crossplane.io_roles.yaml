@@ -613,6 +613,10 @@ spec:
                     false'
                   rule: '!has(self.reassignOwnedTo) || self.reassignOwnedTo == ''''
                     || self.?skipReassignOwned.orValue(true)'
+                - message: reassignOwnedTo must be another role than the one that
+                    is deleted
+                  rule: '!has(self.reassignOwnedTo) || !has(self.name) || self.name
+                    == '''' || self.reassignOwnedTo != self.name'
               initProvider:
                 description: Fields that are used only to create the object, and may
                   then drift. forProvider wins where both have one.

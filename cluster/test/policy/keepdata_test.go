@@ -16,6 +16,7 @@ func TestKeepDataEndsAccessAndLeavesData(t *testing.T) {
 	grant := f.Apply("Grant", "g", "role: ann, database: shop, schema: sales, objectType: schema, privileges: [USAGE]")
 	credential := f.Credential()
 	login := f.Secret("app-db")
+	session := f.Session(login)
 
 	// A Role waits a moment for the Grants that go with it.
 	f.Failing(f.StartDelete(person), "InUse", "schema sales")
@@ -27,6 +28,9 @@ func TestKeepDataEndsAccessAndLeavesData(t *testing.T) {
 	f.Catalog("postgres", "SELECT rolname, rolcanlogin FROM pg_roles WHERE oid > 16383 AND rolname <> 'admin'", "shop|f")
 	f.Catalog("shop", "SELECT nspowner::regrole FROM pg_namespace WHERE nspname = 'sales'", "shop")
 	f.WantLogins(false, login)
+	if session.Ping(t.Context()) == nil {
+		t.Error("a session of the deleted Credential can still act as the owner")
+	}
 	if f.FindSecret("ann") != nil || f.FindSecret("app-db") != nil {
 		t.Error("the Secret of a dropped role is left")
 	}

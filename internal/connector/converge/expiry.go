@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"reflect"
@@ -63,6 +64,20 @@ func (e Engine) expire(ctx context.Context, t Task) (View, error) {
 		v = v.outrun()
 	}
 	return v, err
+}
+
+// TakeBack removes the task's Earlier objects, apart from the access that keep covers.
+func (e Engine) TakeBack(ctx context.Context, t Task, keep kind.Values) error {
+	_, err := e.removeEarlier(ctx, t, keep)
+	return err
+}
+
+// LockOut gives the task's one Earlier object the values of kind.Lockout fields, as far as they allow less than it does now.
+// It returns when to do so again, as in View.Due.
+func (e Engine) LockOut(ctx context.Context, t Task, values kind.Values) (time.Time, error) {
+	t.Due = true // It must not wait behind other writes.
+	v, err := e.amend(ctx, t, values, func(c object.Change) bool { return bytes.Compare(c.To, c.From) <= 0 })
+	return v.Due, err
 }
 
 // Cutoff returns the latest that any removal of a spec with a deadline asks to have stored before it starts.

@@ -41,13 +41,19 @@ func (e Engine) Restore(ctx context.Context, t Task) error {
 	if len(values) == 0 || len(t.Earlier) == 0 {
 		return nil
 	}
+	_, err := e.amend(ctx, t, values, func(object.Change) bool { return true })
+	return err
+}
+
+// amend gives the first of the task's Earlier objects those of some values whose change is wanted, and leaves the rest of it as it is. It creates nothing.
+func (e Engine) amend(ctx context.Context, t Task, values kind.Values, wanted func(object.Change) bool) (v View, _ error) {
 	spec := t.Kind.Pick(t.Earlier[0], kind.Key)
 	maps.Copy(spec, values)
 	spec, err := t.Kind.Validate(spec)
 	if err != nil {
-		return err
+		return v, err
 	}
-	return t.explain(e.onClaimed(ctx, t, spec, func(w *writer) error {
+	err = e.onClaimed(ctx, t, spec, func(w *writer) (err error) {
 		w.Spec = Spec{Want: spec, Initial: spec}
 		w.Earlier, w.Created, w.Updates, w.Watched = nil, false, false, false
 		for _, f := range t.Kind.Fields {
@@ -55,10 +61,17 @@ func (e Engine) Restore(ctx context.Context, t Task) error {
 				w.Spec.Omitted = append(w.Spec.Omitted, f.Name)
 			}
 		}
-		v, err := w.read(ctx)
-		if err == nil && v.Got != nil {
-			_, err = w.settle(ctx, v)
+		if v, err = w.read(ctx); err != nil || v.Got == nil {
+			return err
 		}
-		return err
-	}))
+		if unwanted := slices.DeleteFunc(slices.Clone(v.Changes), wanted); len(unwanted) > 0 {
+			w.Spec.Omitted = append(w.Spec.Omitted, unwanted.Fields()...)
+			if v, err = w.read(ctx); err != nil || v.Got == nil {
+				return err
+			}
+		}
+		v, err = w.settle(ctx, v)
+		return w.diagnose(ctx, err)
+	})
+	return v, t.explain(err)
 }

@@ -53,7 +53,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return result, err // It is gone, or is retried soon.
 	}
 	done := p.reported && p.report.Err == nil && p.report.Ready != nil && p.report.Running == "" && !p.report.ReadOnly
-	return reconcile.Result{RequeueAfter: untilDue(result.RequeueAfter, connector.DueAt(p.stored), began, time.Now(), done)}, nil
+	return reconcile.Result{RequeueAfter: untilDue(result.RequeueAfter, connector.DueAt(p.stored), began, time.Now(), done || p.report.CaughtUp)}, nil
 }
 
 // run does the pass, and says when the next one is if no deadline comes first.
@@ -91,6 +91,9 @@ func (p *pass) run(ctx context.Context, req reconcile.Request) (reconcile.Result
 // it is created. That does not hold if a write failed on the missing dependency, as nothing
 // requeues the resource then.
 func (p *pass) retryAfter(req reconcile.Request) time.Duration {
+	if p.report.Overdue != nil {
+		return p.retries.After(req, p.report.Overdue, true) // Like a deletion, it is never given up.
+	}
 	after := p.retries.After(req, p.report.Err, meta.WasDeleted(p.stored))
 	if reason := fault.ReasonOf(p.report.Err); reason == fault.WaitingForReference || reason == fault.DependencyNotFound && p.report.Finished == nil {
 		return max(after, min(p.backlog(login.SourceOf(p.stored)), longestWait))

@@ -13,12 +13,13 @@ import (
 	"github.com/xpg-project/provider-postgresql/internal/fault"
 )
 
-// resolveReferences is the only writer of the spec.
+// resolveReferences is the only writer of the spec. A reference that is stuck goes into the
+// report and does not end the pass, as the connector may have access to end even so.
 func (p *pass) resolveReferences(ctx context.Context, mg connector.Resource) error {
 	resolved, err := p.connector.Resolve(ctx, p.client, p.client.Scheme(), p.waiter, mg)
 	if err != nil {
 		p.report.Err = err
-		return err
+		return nil
 	}
 	if equality.Semantic.DeepEqual(resolved, mg) {
 		return nil
@@ -29,6 +30,7 @@ func (p *pass) resolveReferences(ctx context.Context, mg connector.Resource) err
 	}
 	if kerrors.IsInvalid(err) {
 		p.report.Err = fault.InvalidInput.Errorf("a reference resolves to a name that cannot be used: %w", err)
+		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the resolved references: %w", err)

@@ -118,6 +118,9 @@ func (p *pass) synced(mg connector.Resource) xpv2.Condition {
 	switch {
 	case p.report.Err != nil:
 		message := p.report.Err.Error()
+		if overdue := p.report.Overdue; overdue != nil && fault.ReasonOf(overdue) != fault.ReasonOf(p.report.Err) {
+			message += ". Any access that is to end meanwhile lasts, too: " + overdue.Error()
+		}
 		if meta.WasDeleted(mg) {
 			message += ". To leave the object on the server instead, annotate the resource with " + policy.Annotation + ": " + string(policy.DetachOnDelete)
 		}
