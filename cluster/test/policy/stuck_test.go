@@ -3,10 +3,12 @@ package policy
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xpg-project/provider-postgresql/cluster/stack"
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 	"github.com/xpg-project/provider-postgresql/cluster/test/pgtest"
+	"github.com/xpg-project/provider-postgresql/internal/connector"
 )
 
 const past = "'2001-01-01T00:00:00Z'"
@@ -41,12 +43,12 @@ func TestAMembershipEndsThoughItsReferenceIsGone(t *testing.T) {
 func TestAStuckGrantEndsOnlyAsItsPoliciesAllow(t *testing.T) {
 	f := harness.Parallel(t, harness.Setting{})
 	f.AddTables(f.PG.Superuser)
-	u := f.Apply("Grant", "g", pgtest.OnTables+"objects: [a], privileges: [SELECT]"+far)
-	until := soon()
-	f.Ready(f.Edit(u, "until: "+until))
-	f.Annotate(u, harness.PolicyKey, "skip")
-	f.Edit(u, "role: null, roleRef: {name: typo}")
-	f.AwaitCatalog("postgres", "SELECT now() > "+until, "t")
+	timed := f.Apply("Grant", "timed", pgtest.OnTables+"objects: [b], privileges: [SELECT]"+far)
+	u := f.Annotate(f.Apply("Grant", "g", pgtest.OnTables+"objects: [a], privileges: [SELECT]"+far), harness.PolicyKey, "skip")
+	f.Edit(f.Ready(f.Edit(timed, "until: "+soon())), "role: null, roleRef: {name: typo}")
+	f.Edit(u, "roleRef: {name: typo, policy: {resolve: Always}}, until: "+past)
+	f.AwaitCatalog("app", pgtest.TableGrants, "a|SELECT")
+	wantQuiet(f, timed, "WaitingForReference", "typo")
 	wantQuiet(f, u, "WaitingForReference", "typo")
 	f.Patch(u, "{metadata: {annotations: {"+harness.PolicyKey+": manage}}, spec: {managementPolicies: [Observe, Create, Delete]}}")
 	wantQuiet(f, u, "WaitingForReference", "typo")
@@ -54,7 +56,6 @@ func TestAStuckGrantEndsOnlyAsItsPoliciesAllow(t *testing.T) {
 
 	f.Patch(u, "spec: {managementPolicies: ['*']}")
 	f.AwaitCatalog("app", pgtest.TableGrants, "")
-	wantQuiet(f, u, "WaitingForReference", "typo")
 }
 
 func TestAnEntryEndsThoughAnotherIsStuck(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAnEntryEndsThoughAnotherIsStuck(t *testing.T) {
 				return "access: [{role: staff, profile: read}, {role: r, profile: read" + r + "}, {role: prolonged, profile: read" + prolonged + "}, " + more + "]"
 			}
 			u := f.Apply("DatabaseAccess", "app", "database: app, "+entries(far, far, ""))
-			until := ", until: " + soon()
+			until := ", until: '" + time.Now().Add(8*time.Second).UTC().Format(time.RFC3339) + "'"
 			f.Ready(f.Edit(u, entries(until, until, "")))
 			f.Failing(f.Edit(u, entries(until, far, stuck)), reason)
 			f.AwaitCatalog("app", readers, "prolonged;staff")
@@ -99,7 +100,7 @@ func TestSessionsEndThoughSomethingElseIsMissing(t *testing.T) {
 			f.Ready(f.Edit(ann, "validUntil: "+soon()))
 			remove(f)
 			f.AwaitEnded(annsSession)
-			f.Failing(bob, reason)
+			f.Failing(f.Reconcile(bob), reason)
 			f.WantOpen(bobsSession)
 			f.Edit(bob, "login: false")
 			f.AwaitEnded(bobsSession)
@@ -129,4 +130,22 @@ func TestABadOptionOfADeletionIsNamedAndKeepsNoLogin(t *testing.T) {
 	f.AwaitEnded(session)
 	f.Catalog("postgres", "SELECT rolcanlogin FROM pg_roles WHERE rolname = 'ann'", "f")
 	f.Gone(f.Edit(u, "reassignOwnedTo: null"))
+}
+
+func TestAStuckSpecEndsNothingOfANeighbour(t *testing.T) {
+	f := harness.Parallel(t, harness.Setting{})
+	f.NewClusterConfig("")
+	me := f.Tenant()
+	f.Tenant().CreateNamed("theirs", "Role $ login: true", "Role $-group", "GrantRole $ role: $, grantRole: $-group")
+	mine := me.CreateNamed("mine", "Role $", "Role $-group", "GrantRole $ role: $, grantRole: $-group"+far)
+	unchanged := f.Unchanged()
+	const typo = "{name: typo, policy: {resolve: Always}}"
+	for edit, u := range map[string]harness.Object{"assumeRoleRef: " + typo: mine[0], "roleRef: " + typo: mine[2]} {
+		me.Failing(me.Edit(u, edit), "WaitingForReference")
+		forge := strings.NewReplacer(`:"mine`, `:"theirs`, "2999", "2001")
+		me.Annotate(u, connector.AnnotationClaim, forge.Replace(u.GetAnnotations()[connector.AnnotationClaim]))
+	}
+	me.Reconcile(me.Edit(mine[0], "login: false"))
+	me.Reconcile(me.Edit(mine[2], "role: null"))
+	unchanged()
 }
