@@ -19,7 +19,7 @@ func (p *pass) resolveReferences(ctx context.Context, mg connector.Resource) err
 	resolved, err := p.connector.Resolve(ctx, p.client, p.client.Scheme(), p.waiter, mg)
 	if err != nil {
 		p.report.Err = err
-		return nil
+		return nil //nolint:nilerr // The connector returns it.
 	}
 	if equality.Semantic.DeepEqual(resolved, mg) {
 		return nil
