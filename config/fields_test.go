@@ -90,7 +90,7 @@ func valuesFor(k *kind.Kind, f *kind.Field) (values []json.RawMessage) {
 	if !ok {
 		return []json.RawMessage{kind.Encode("x")}
 	}
-	for _, text := range []string{`true`, `false`, `7`, `"pg_catalog"`, `"foreign_server"`, `"tablespace"`, `["pg_catalog.t"]`, `{"a": "b"}`, `[{"type": "int", "where": "true", "database": "d", "roles": ["r"]}]`} {
+	for _, text := range []string{`true`, `false`, `7`, `"pg_catalog"`, `"foreign_server"`, `"tablespace"`, `["pg_catalog.t"]`, `{"a": "b"}`, `[{"type": "int", "where": "true", "database": "d", "role": "r", "roles": ["r"]}]`} {
 		if json.Unmarshal([]byte(text), reflect.New(member.Type).Interface()) == nil {
 			values = append(values, json.RawMessage(text))
 		}
