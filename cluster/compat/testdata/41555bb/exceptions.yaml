@@ -97,5 +97,9 @@ crds:
   : It restricts only a new field.
   ? "roles.postgresql.m.crossplane.io/v1alpha1 .spec.forProvider: new rule !has(self.reassignOwnedTo) || self.reassignOwnedTo == '' || self.?skipReassignOwned.orValue(true)"
   : It restricts only a new field.
+  ? "roles.postgresql.crossplane.io/v1alpha1 .spec.forProvider: new rule !has(self.reassignOwnedTo) || !has(self.name) || self.name == '' || self.reassignOwnedTo != self.name"
+  : It restricts only a new field.
+  ? "roles.postgresql.m.crossplane.io/v1alpha1 .spec.forProvider: new rule !has(self.reassignOwnedTo) || !has(self.name) || self.name == '' || self.reassignOwnedTo != self.name"
+  : It restricts only a new field.
 commands: {}
 go: {}
