@@ -63,7 +63,7 @@ func TestAPlanShowsHowAccessEnds(t *testing.T) {
 	plan(f.Resource("GrantRole", "g", "role: etl, grantRole: reports, until: '2001-01-01T00:00:00Z'"), "",
 		"~ GrantRole/g etl loses membership in reports", "has expired", "pg_terminate_backend")
 	plan(f.Resource("Role", "etl", "reassignOwnedTo: reports"), "--delete",
-		"- Role/etl", "INSERT, SELECT, UPDATE on sales.items, sales.orders", "ownership of its objects on database shop", `REASSIGN OWNED BY "etl" TO "reports"`)
+		"- Role/etl", "ownership of its objects on database shop", "INSERT, SELECT, UPDATE on sales.items, sales.orders", `REASSIGN OWNED BY "etl" TO "reports"`)
 	plan(f.Resource("Role", "etl", "", harness.WithPolicy("keep-data")), "--delete", "~ Role/etl etl loses LOGIN", "stays without its login", "table public.scratch")
 }
 
