@@ -100,9 +100,10 @@ func readEstate(ctx context.Context, s *postgres.Session, want Want) (e Estate, 
 }
 
 // describe names the first few objects. Where they cannot be read, the database must do.
+// So it must behind a pooler, where each retry's login would leave a session that keeps the database from being dropped.
 func (at site) describe(ctx context.Context, s *postgres.Session, role string) (blockers []string) {
 	var owned, held []string
-	if at.Name == "" || at.Ours && at.Open && at.Connects {
+	if at.Name == "" || at.Ours && at.Open && at.Connects && !s.Pooled {
 		_ = s.In(ctx, at.Name, func(s *postgres.Session) error {
 			return s.QueryRow(ctx, `SELECT array_agg(what ORDER BY what) FILTER (WHERE owned), array_agg(what ORDER BY what) FILTER (WHERE NOT owned)
 				FROM (SELECT DISTINCT `+owning+` AS owned, pg_describe_object(classid, objid, 0) AS what FROM `+dependents+here+`) named WHERE what IS NOT NULL`,
