@@ -47,7 +47,8 @@ func (f *Fixture) RunExamples() {
 	for _, u := range all {
 		f.StartDelete(u)
 	}
-	for _, u := range all {
+	// The config goes last, so a failure names the resource that holds it.
+	for _, u := range slices.Backward(all) {
 		f.Gone(u)
 	}
 	f.Catalog("postgres", "SELECT rolname FROM pg_roles WHERE oid > 16383 UNION SELECT datname FROM pg_database WHERE oid > 16383", "")
