@@ -12,12 +12,12 @@ import (
 	"github.com/xpg-project/provider-postgresql/cluster/test/harness"
 )
 
-func inBothModes(t *testing.T, setting func(*testing.T) harness.Setting, fn func(*harness.Fixture)) {
+func inBothModes(t *testing.T, setting func(*testing.T) harness.Setting, fn func(*harness.Fixture), more ...string) {
 	t.Parallel()
 	for _, mode := range []stack.PoolMode{stack.SessionPooling, stack.TransactionPooling} {
 		t.Run(string(mode), func(t *testing.T) {
 			s := setting(t)
-			s.BehindPooler = &stack.PgBouncerOptions{Mode: mode, Settings: []string{"application_name_add_host=1"}}
+			s.BehindPooler = &stack.PgBouncerOptions{Mode: mode, Settings: append([]string{"application_name_add_host=1"}, more...)}
 			fn(harness.Parallel(t, s))
 		})
 	}
@@ -39,7 +39,8 @@ func TestTheJobThroughAPooler(t *testing.T) {
 }
 
 func TestEveryKindThroughAPooler(t *testing.T) {
-	inBothModes(t, func(*testing.T) harness.Setting { return harness.WithLabelProvider(harness.Setting{}) }, (*harness.Fixture).RunExamples)
+	// All is deleted at once. PgBouncer holds a query for a database that has just been dropped until this timeout.
+	inBothModes(t, func(*testing.T) harness.Setting { return harness.WithLabelProvider(harness.Setting{}) }, (*harness.Fixture).RunExamples, "query_wait_timeout=10")
 }
 
 // With one session for each role and database, the next client gets the very one that the provider has used.
